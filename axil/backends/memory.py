@@ -30,7 +30,6 @@ def engine(url: str, settings: Settings) -> NativeEngine:
 
 class _Record(Struct, gc=False):
     number: int
-    saga: str
     run: str
     version: int
     data: bytes
@@ -41,6 +40,9 @@ class _Run(Struct, eq=False, gc=False):
     number: int
     origin: Origin
     place: Place
+    counts: dict[str, int]
+    """Its saga's, by status."""
+    due: float | None = None
     version: int = 0
     base: int = 0
     placed_at: float = 0.0
@@ -51,17 +53,17 @@ class _Run(Struct, eq=False, gc=False):
 class MemoryStore:
     """Several engines on one event loop may share one, as processes share a database."""
 
-    batches = 0
-
     def __init__(self, clock: Clock) -> None:
-        self.now = clock.now
+        self.now, self.batches = clock.now, 0
         self._runs: dict[str, _Run] = {}
         self._due: dict[str, list[tuple[float, str]]] = {}
-        """By saga, a heap. An entry counts only while it matches its run's place."""
+        """By saga, a heap. An entry counts only while it matches its run."""
+        self._newly_due: dict[_Run, float] = {}
+        """For the heaps, at the next claim. Most leases are given up before then."""
         self._lines: dict[str, dict[str, None]] = {}
         self._feed: list[_Record] = []
         self._numbers = count(1)
-        self._counts: dict[tuple[str, str], int] = defaultdict(int)
+        self._counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
 
     def opened(self, changed: Callable[[], None]) -> AbstractAsyncContextManager[object]:
         return nullcontext()
@@ -76,14 +78,15 @@ class MemoryStore:
     def _write(self, write: Write) -> bool:
         run = self._runs.get(write.run)
         if run is None and write.origin is not None and write.place is not None:
-            run = _Run(write.run, next(self._numbers), write.origin, write.place)
+            counts = self._counts[write.origin.saga]
+            run = _Run(write.run, next(self._numbers), write.origin, write.place, counts)
             self._runs[write.run] = run
-            self._tally(run, 1)
+            _tally(counts, write.place, 1)
         if run is None or run.version != write.version:
             return False
         run.version = version = write.version + 1
         if write.record is not None:
-            record = _Record(next(self._numbers), run.origin.saga, run.id, version, write.record)
+            record = _Record(next(self._numbers), run.id, version, write.record)
             run.records.append(record)
             self._feed.append(record)
         if (place := write.place) is not None:
@@ -97,20 +100,13 @@ class MemoryStore:
 
     def _put(self, run: _Run, place: Place, due: float | None) -> None:
         if place is not run.place:
-            self._tally(run, -1)
-            run.place = place
-            self._tally(run, 1)
-        run.place = replace(place, due=due)
-        if due is not None:
-            heapq.heappush(self._due.setdefault(run.origin.saga, []), (due, run.id))
-
-    def _tally(self, run: _Run, change: int) -> None:
-        saga, place = run.origin.saga, run.place
-        self._counts[saga, place.status] += change
-        if place.blocked is not None:
-            self._counts[saga, "blocked"] += change
-        if place.unconfirmed:
-            self._counts[saga, "unconfirmed"] += change
+            _tally(run.counts, run.place, -1)
+            _tally(run.counts, place, 1)
+        run.place, run.due = place, due
+        if due is None:
+            self._newly_due.pop(run, None)
+        else:
+            self._newly_due[run] = due
 
     def _queue(self, run: _Run, key: str, queued: bool) -> None:
         line = self._lines.setdefault(key, {})
@@ -133,7 +129,7 @@ class MemoryStore:
         if after is not None:
             start = bisect_right(run.records, after, key=attrgetter("version"))
         records = [(record.version, record.data) for record in run.records[start:]]
-        where = (place.status, place.owner, place.due, place.blocked, place.avoid, holder)
+        where = (place.status, place.owner, run.due, place.blocked, place.avoid, holder)
         return Stored(run.id, run.origin.graph, run.version, *where, records)
 
     # Calls that users make in a loop yield first, as a real database's would.
@@ -174,14 +170,17 @@ class MemoryStore:
     async def count(self, saga: str | None = None) -> dict[str, int]:
         await anyio.lowlevel.checkpoint()
         counts: Counter[str] = Counter()
-        for (name, status), runs in self._counts.items():
-            if runs and saga in (None, name):
-                counts[status] += runs
-        return dict(counts)
+        for name, found in self._counts.items():
+            if saga in (None, name):
+                counts.update(found)
+        return dict(+counts)
 
     async def claim(
         self, worker: str, sagas: Collection[str], limit: int, lease: float
     ) -> tuple[list[Stored], float | None]:
+        for run, due in self._newly_due.items():
+            heapq.heappush(self._due.setdefault(run.origin.saga, []), (due, run.id))
+        self._newly_due.clear()
         now, heaps = self.now(), [self._due[saga] for saga in sagas if saga in self._due]
         claimed: list[_Run] = []
         avoided: list[_Run] = []
@@ -189,8 +188,7 @@ class MemoryStore:
         while heaps := [heap for heap in heaps if heap]:
             heap = min(heaps, key=itemgetter(0))
             due, id = heap[0]
-            run = self._runs.get(id)
-            if run is not None and run.place.due == due and run.origin.saga in sagas:
+            if id in self._runs and (run := self._runs[id]).due == due and run.origin.saga in sagas:
                 if worker in (run.place.avoid or ""):
                     avoided.append(run)
                 elif due > now or len(claimed) == limit:
@@ -204,7 +202,7 @@ class MemoryStore:
         for run in claimed:
             self._put(run, run.place, now + lease)
         for run in set(avoided):
-            self._put(run, run.place, run.place.due)
+            self._put(run, run.place, run.due)
         return [self._stored(run) for run in claimed], next_due
 
     async def renew(self, worker: str, ids: Collection[str], lease: float) -> Collection[str]:
@@ -221,7 +219,7 @@ class MemoryStore:
             return [], next(self._numbers)
         start = bisect_right(self._feed, cursor, key=attrgetter("number"))
         page = self._feed[start : start + _FEED_PAGE]
-        found = [(record.run, record.version) for record in page if saga in (None, record.saga)]
+        found = [(r.run, r.version) for r in page if saga in (None, self._runs[r.run].origin.saga)]
         return found, page[-1].number if page else cursor
 
     async def purge(self, before: float, limit: int) -> list[str]:
@@ -234,14 +232,20 @@ class MemoryStore:
         gone = [run for runs in islice(spent, limit) for run in runs]
         for run in gone:
             del self._runs[run.id]
-            self._tally(run, -1)
+            _tally(run.counts, run.place, -1)
         if gone:
             self._feed = [record for record in self._feed if record.run in self._runs]
         return [run.id for run in gone]
 
 
+def _tally(counts: dict[str, int], place: Place, change: int) -> None:
+    counts[place.status] += change
+    if place.blocked is not None:
+        counts["blocked"] += change
+    if place.unconfirmed:
+        counts["unconfirmed"] += change
+
+
 def _spent(run: _Run, before: float) -> bool:
     place = run.place
-    return (
-        place.status in ENDED and run.placed_at < before and not place.owner and place.due is None
-    )
+    return place.status in ENDED and run.placed_at < before and not place.owner and run.due is None

@@ -51,7 +51,7 @@ def start(s: State, slots: int) -> list[Call]:
     """Start up to `slots` of the tasks that are ready."""
     calls = []
     s.begun = True
-    for id in list(islice(s.ready, slots)):
+    for id in [*s.ready] if len(s.ready) <= slots else [*islice(s.ready, slots)]:
         task = s.tasks[id]
         task.serial += 1
         if task.interrupted:
@@ -89,7 +89,9 @@ def returned(s: State, event: Returned) -> bool:
     if task.phase != "running" or task.serial != event.serial:
         return _stale(s, task, event)
     node = s.graph.nodes[task.step]
-    if task.role == PLAN:
+    if task.role == DO and node.wait is None and node.child is None:
+        flow.finish(s, task, event.result)
+    elif task.role == PLAN:
         s.move(task, "done")
         if not s.backward:
             flow.plan(s, task.step, event.result)

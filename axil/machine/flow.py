@@ -82,7 +82,7 @@ def _progress(s: State, position: int) -> None:
     if step.busy or step.stuck or step.passed or step.blockers:
         return
     if not s.backward:
-        if _advance(s, position, step, node):
+        if step.stage == "done" or _advance(s, position, step, node):
             _pass(s, step, s.graph.dependents[position])
     elif not s.working and not _owe(s, step, node, [s.tasks[id] for id in step.work]):
         _pass(s, step, [earlier for earlier in node.after if earlier >= s.floor])
@@ -165,7 +165,8 @@ def plan(s: State, position: int, items: list[Value] | None) -> None:
 
 def finish(s: State, task: Task, result: Value) -> None:
     """A step or an item has succeeded."""
-    task.effect, task.result, task.error, task.unchecked = HAPPENED, result, None, False
+    task.effect, task.result = HAPPENED, result
+    task.error, task.unchecked = None, False
     s.move(task, "done")
     if task.item is not None:
         s.note_task("item_completed", task, result)

@@ -14,7 +14,10 @@ def apply(s: State, event: Event, now: float) -> bool:
     Timers that are due fire first. An event that does not fit raises `InvalidState`, and changes
     nothing more.
     """
-    _pass_time(s, now)
+    if now > s.now:
+        s.now = now
+    if s.timers or s.deadline is not None:
+        _fire_timers(s)
     counted = _HANDLERS[type(event)](s, event)
     _settle(s)
     return counted
@@ -25,7 +28,10 @@ def tick(s: State, now: float, slots: int) -> list[Call]:
 
     Store the tick before making them. Each must end in `Returned`, `Raised` or `Cut`.
     """
-    _pass_time(s, now)
+    if now > s.now:
+        s.now = now
+    if s.timers or s.deadline is not None:
+        _fire_timers(s)
     if not (slots and s.ready and s.turn):
         return []
     calls = attempts.start(s, slots)
@@ -52,10 +58,8 @@ def wants_key(s: State) -> bool:
     return not s.turn and s.status not in ENDED
 
 
-def _pass_time(s: State, now: float) -> None:
-    if now > s.now:
-        s.now = now
-    while (s.timers or s.deadline is not None) and (due := wake_at(s)) is not None and due <= s.now:
+def _fire_timers(s: State) -> None:
+    while (due := wake_at(s)) is not None and due <= s.now:
         if due == s.deadline and not flow.committed(s):
             s.note("run.expired")
             flow.roll_back(s, Failure("TimeoutError", "the run passed its deadline"), 0)

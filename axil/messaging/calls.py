@@ -114,18 +114,19 @@ class _StepCall(Work):
         self,
         attempt: "Attempt",
         spec: StepSpec | CompensationSpec,
-        bodies: Callable[[], Callable[[], Any]],
+        arguments: Callable[[], dict[str, Any]],
     ) -> None:
-        where = f"Step {attempt.call.step!r}"
-        super().__init__(attempt.body, where, spec.outbox, is_async=spec.is_async)
-        self._attempt, self._bodies, self._codec = attempt, bodies, attempt.codec
+        where, body = f"Step {attempt.call.step!r}", partial(attempt.function, **attempt.arguments)
+        super().__init__(body, where, spec.outbox, is_async=spec.is_async)
+        self._method, self._arguments = attempt.function, arguments
+        self._attempt, self._codec = attempt, attempt.codec
         self._mark = mark_of(attempt.call, waits=spec.wait is not None)
         self._keeps_events = hasattr(getattr(spec, "return_type", None), "__required_keys__")
         self.reached_commit = False
 
     def renew(self) -> None:
         self.reached_commit |= self.phase == COMMIT
-        self.body = self._bodies()
+        self.body = partial(self._method, **self._arguments())
 
     def before(self, transaction: Transaction) -> Any:
         run_id = self._attempt.call.run_id
@@ -139,7 +140,7 @@ class _StepCall(Work):
         if self.outbox is not None and not self._keeps_events:
             value = without_events(value)
         try:
-            what = f"what step {self._attempt.call.step!r} returned"
+            what = self._attempt.what
             result = b"null" if self._codec is None else self._codec.encode(value, what)
             if len(result) > (limit := self._attempt.max_bytes):
                 raise PayloadError(
@@ -158,11 +159,10 @@ def atomic_step(
     hub: "Hub",
     attempt: "Attempt",
     spec: StepSpec | CompensationSpec,
-    method: Callable[..., Any],
     arguments: Callable[[], dict[str, Any]],
 ) -> Callable[[], Any]:
     """A body that commits its encoded result with its writes. `arguments` decodes them anew."""
-    work = _StepCall(attempt, spec, lambda: partial(method, **arguments()))
+    work = _StepCall(attempt, spec, arguments)
 
     async def body() -> Any:
         await hub.ready()

@@ -6,12 +6,12 @@ the owner.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from axil import machine
 from axil.errors import Blocked
-from axil.machine import Cut, Event, KeyGranted, Message, Outcome, Results, Sent
+from axil.machine import Cut, Event, KeyGranted, Message, Outcome, Sent
 from axil.native.journal import Journal, place_of
 from axil.native.lanes import Lanes
 from axil.native.store import Origin, Place, Stored, Write
@@ -41,6 +41,7 @@ class Driver:
         """Not stored yet."""
         self.busy = False
         """A write or a reload is under way."""
+        self.busy_since = 0.0
         self.stale = False
         self.gone = False
         self.leased_at = 0.0
@@ -54,12 +55,12 @@ class Driver:
         self._avoid: str | None = None
         self._status: str | None = None
         """What the store has."""
-        self._placed = False
-        """It has written the run's place since it took the run up."""
+        self._placed: str | None = None
+        """The same, once it has written the run's place since it took the run up."""
         self._unlaunched: list[Attempt] = []
-        # Of the write under way: how many events and calls it has, and when it was made.
+        # Of the write under way: how many events and calls it has.
         self._taken = self._bound = 0
-        self._prepared_at = self._linger_until = 0.0
+        self._linger_until = 0.0
         self.sending = False
         self.waits = self.lent = 0
         """How many runs its steps wait for, and how many slots it has lent for that."""
@@ -68,7 +69,7 @@ class Driver:
 
     def adopt(self, stored: Stored) -> None:
         """Take up the run as the store has it, keeping the calls and outcomes that are here."""
-        self._status, self._placed, self._avoid = stored.status, False, stored.avoid
+        self._status, self._placed, self._avoid = stored.status, None, stored.avoid
         self.events = [event for event in self.events if not isinstance(event, KeyGranted)]
         self.journal = Journal.unread(stored)
         try:
@@ -110,50 +111,60 @@ class Driver:
 
     def prepare(self) -> Write | None:
         """Apply what has happened, and return the write that records it, if one is needed."""
-        worker, journal = self.worker, self.journal
+        worker, journal, events = self.worker, self.journal, self.events
         state, now = journal.state, worker.store.now()
         if self.queued_until is not None:
-            if state.begun or self.spare or worker.slots.free > 0:
-                self.queued_until = None
-            elif self.queued_until <= now:
-                worker.disown(self)
+            self._check_queue(now)
         active = self.owned and self.blocked is None and not worker.draining
-        events = self.events[:_MAX_EVENTS]
-        self._taken = len(events)
-        spare, self.spare = self.spare, 0
+        if len(events) > _MAX_EVENTS:
+            events = events[:_MAX_EVENTS]
+        spare, self.spare, self._taken = self.spare, 0, len(events)
         slots = spare + worker.slots.free
         if slots < 0 or not active:
             slots = 0
-        changed = True
-        if not (events or (slots and state.ready and state.turn)):
-            changed = active and (machine.wake_at(state) or now + 1) <= now
-        if changed:
-            for event in events:
-                machine.apply(state, event, now)
-            calls = machine.tick(state, now, slots)
-            if calls and not self._bind(calls):
-                worker.slots.give(spare)
+        try:
+            changed = True
+            if not (events or (slots and state.ready and state.turn)):
+                changed = active and (machine.wake_at(state) or now + 1) <= now
+            if changed:
+                for event in events:
+                    machine.apply(state, event, now)
+                calls = machine.tick(state, now, slots)
+                if calls and not self._bind(calls):
+                    worker.slots.give(spare)
+                    return None
+            if spare != self._bound:
+                worker.slots.give(spare - self._bound)
+            place = None
+            if not (self.calls or self._stays(now, active, changed)):
+                place = self._release(now)
+            elif state.status != self._placed or now - self.leased_at > worker.lease / 2:
+                place = place_of(state, worker.name, worker.lease)
+            elif not changed:
+                self._act()
                 return None
-        if spare != self._bound:
-            worker.slots.give(spare - self._bound)
-        held = self.calls or self.sending or len(self.events) > len(events)
-        if not held and len(state.tasks) >= _LARGE:
-            held = self._linger(now, changed and active)
-        place = None
-        if not held and not (active and machine.wants_worker(state)):
-            place = self._release(now)
-        elif (
-            state.status != self._status
-            or not self._placed
-            or now - self.leased_at > worker.lease / 2
-        ):
-            place = place_of(state, worker.name, worker.lease)
-        elif not changed:
-            self._act()
+            record = journal.record(events, slots, place) if changed else None
+        except Exception as error:
+            worker.drop(self, error)
             return None
-        record = journal.record(events, slots, place) if changed else None
-        self._prepared_at = now
+        self.busy, self.busy_since = True, now
         return Write(self.id, journal.version, record, place, self.origin)
+
+    def _check_queue(self, now: float) -> None:
+        if self.journal.state.begun or self.spare or self.worker.slots.free > 0:
+            self.queued_until = None
+        elif (self.queued_until or now) <= now:
+            self.worker.disown(self)
+
+    def _stays(self, now: float, active: bool, changed: bool) -> bool:
+        """Whether to hold a run that has no call under way."""
+        state = self.journal.state
+        return (
+            self.sending
+            or len(self.events) > self._taken
+            or (len(state.tasks) >= _LARGE and self._linger(now, changed and active))
+            or (active and machine.wants_worker(state))
+        )
 
     def _linger(self, now: float, moved: bool) -> bool:
         """Whether to hold a large run a moment longer, since taking it up again costs its size."""
@@ -165,7 +176,7 @@ class Driver:
 
     def _bind(self, calls: Sequence[machine.Call]) -> bool:
         """Decode the calls' arguments. If that fails, take back the tick that started them."""
-        caller, results = self.worker.caller, Results(self.journal.state)
+        caller, results = self.worker.caller, self.journal.results
         try:
             for call in calls:
                 self.calls[call.task] = attempt = caller.prepare(call, results)
@@ -199,7 +210,12 @@ class Driver:
             place.due = now + _BLOCKED_PAUSE * (len(avoided) > _MAX_AVOIDED)
         return place
 
-    def committed(self, write: Write) -> None:
+    def written(self, write: Write, refused: Collection[str]) -> None:
+        """The store has answered."""
+        self.busy = False
+        if self.id in refused:
+            self._refused(write)
+            return
         self.journal.version, self._bound = write.version + 1, 0
         del self.events[: self._taken]
         if self._listeners:
@@ -214,13 +230,23 @@ class Driver:
                 self._end()
                 self.worker.released(self, place)
                 return
-            self._status, self._placed, self.leased_at = place.status, True, self._prepared_at
+            self._status = self._placed = place.status
+            self.leased_at = self.busy_since
         if self.events or self.stale or self.spare:
             self.worker.writer.schedule(self)
         self._act()
 
-    def refused(self) -> None:
-        """Somebody else has written. Take back the calls that the refused write started."""
+    def _refused(self, write: Write) -> None:
+        """Somebody else has written."""
+        self._take_back()
+        if write.version:
+            self.stale = True
+            self.worker.writer.schedule(self)
+        else:
+            self.worker.drop(self)
+
+    def _take_back(self) -> None:
+        """Drop the calls of a write that was not stored."""
         bound = self._bound
         self._unbind()
         self.worker.slots.give(bound)
@@ -284,7 +310,7 @@ class Driver:
     def lose(self) -> None:
         """Another worker has the run. Stop at once, but let it know of effects that exist."""
         self._bound = len(self._unlaunched)
-        self.refused()
+        self._take_back()
         self._end()
         self.lanes.interrupt()
         self.worker.courier.salvage(self.id, self.events)

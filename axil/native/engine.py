@@ -9,15 +9,16 @@ import anyio
 from axil import machine
 from axil.errors import Blocked, NotConnected
 from axil.machine import Control, Note, State
+from axil.messaging.current import acting
 from axil.native.courier import not_found
 from axil.native.followers import RunFollower, SagaFollower
 from axil.native.journal import Journal, load_graph
-from axil.native.lanes import calling
 from axil.native.scheduler import POLL
 from axil.native.sealed import SealedStore
 from axil.native.store import Store, Stored
 from axil.native.waiters import Waiter
 from axil.native.worker import Worker
+from axil.runtime.caller import Attempt
 from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission
 
 _CLOSED = "The runtime has been closed. Its runs go on with the next worker."
@@ -28,8 +29,7 @@ class NativeEngine:
         if settings.cipher:
             store = cast(Store, SealedStore(store, settings.cipher))
         self.store, self._settings = store, settings
-        self.worker = Worker(store, settings, self._wrote)
-        self._written: anyio.Event | None = None
+        self.worker = Worker(store, settings)
         self._hinted = anyio.Event()
 
     @asynccontextmanager
@@ -41,19 +41,13 @@ class NativeEngine:
                 yield
             finally:
                 self.worker.close(NotConnected(_CLOSED))
-                self._wrote()
                 tasks.cancel_scope.cancel()
 
     async def drain(self, grace: float) -> None:
         await self.worker.drain(grace)
 
-    def _wrote(self) -> None:
-        if self._written is not None:
-            self._written.set()
-            self._written = None
-
     def _changed(self) -> None:
-        self._wrote()
+        self.worker.wrote()
         self._hinted.set()
         self.worker.scheduler.look()
 
@@ -98,7 +92,8 @@ class NativeEngine:
 
     async def wait(self, id: str, submission: Submission | None = None) -> Snapshot:
         worker = self.worker
-        waiter, driver = worker.waiters.add(id), calling.get()
+        waiter, step = worker.waiters.add(id), acting.get()
+        driver = worker.drivers.get(step.call.run_id) if type(step) is Attempt else None
         if driver is not None:
             worker.lend(driver, 1)
         try:
@@ -170,7 +165,7 @@ class NativeEngine:
     def _pause(self) -> Callable[[], Awaitable[None]]:
         if self.worker.closed:
             raise NotConnected(_CLOSED)
-        written = self._written = self._written or anyio.Event()
+        written = self.worker.next_write()
 
         async def wait() -> None:
             with anyio.move_on_after(POLL):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from axil import machine
 from axil.errors import Blocked
-from axil.machine import Event, Graph, Note, State
+from axil.machine import Event, Graph, Note, Results, State
 from axil.machine.state import Status
 from axil.native.store import Place, Stored
 from axil.runtime.cipher import NO_KEY, is_sealed
@@ -63,10 +63,11 @@ def load_graph(data: bytes) -> Graph:
 class Journal:
     """A state, and the version of the run that it reflects."""
 
-    __slots__ = ("_records", "_summary_size", "_weight", "state", "version")
+    __slots__ = ("_records", "_summary_size", "_weight", "results", "state", "version")
 
     def __init__(self, graph: Graph) -> None:
         self.state, self.version = State(graph), 0
+        self.results = Results(self.state)
         self._records = self._weight = self._summary_size = 0
 
     @classmethod
@@ -76,6 +77,7 @@ class Journal:
             record = _decode(data)
             if index == 0 and record.summary is not None:
                 journal.state = replace(_decode_state(record.summary), graph=journal.state.graph)
+                journal.results = Results(journal.state)
                 journal._summary_size = len(record.summary)
             else:
                 journal._replay(record, len(data))

@@ -14,9 +14,6 @@ from axil.runtime.logs import log
 if TYPE_CHECKING:
     from axil.native.driver import Driver
 
-calling: contextvars.ContextVar["Driver | None"] = contextvars.ContextVar("calling", default=None)
-"""The driver whose step is running in this context."""
-
 _WRITES_IN_A_ROW = 8
 """Neither a call nor a write need suspend, so after this many a lane lets other tasks run."""
 
@@ -27,7 +24,7 @@ class Lanes:
     __slots__ = ("_idle", "_next", "_parked", "_scopes")
 
     def __init__(self) -> None:
-        self._scopes: set[anyio.CancelScope] = set()
+        self._scopes: dict[anyio.CancelScope, None] = {}
         # At most one lane is parked between calls. It writes, or sleeps until `_idle` wakes it,
         # and then makes the `_next` call or ends.
         self._parked = False
@@ -38,7 +35,8 @@ class Lanes:
         """Without an attempt, the lane begins by having the driver's events stored."""
         if self._parked and self._next is None:
             self._next = attempt
-            fire(self._idle)
+            if self._idle is not None:
+                fire(self._idle)
         else:
             scope = driver.worker.scope()
             driver.worker.spawner.start(scope, self._lane, driver, scope, attempt)
@@ -54,17 +52,15 @@ class Lanes:
     async def _lane(
         self, driver: "Driver", scope: anyio.CancelScope, attempt: Attempt | None
     ) -> None:
-        calling.set(driver)
         worker, context, writes = driver.worker, contextvars.copy_context(), 0
-        writer, run = worker.writer, worker.caller.run
+        writer = worker.writer
         with scope:
-            self._scopes.add(scope)
+            self._scopes[scope] = None
             try:
                 while not (driver.gone or worker.aborting):
                     if attempt is not None:
-                        outcome = await run(attempt)
-                        finished, attempt = attempt, None
-                        driver.finish(finished, outcome)
+                        driver.finish(attempt, await worker.caller.run(attempt))
+                        attempt = None
                     if self._parked or driver.gone or scope.cancel_called:
                         break
                     if contextvars.copy_context() != context:
@@ -89,7 +85,7 @@ class Lanes:
                 if isinstance(error, Exception):
                     log(logging.ERROR, "A call broke off", run_id=driver.id, exc_info=error)
             finally:
-                self._scopes.discard(scope)
+                del self._scopes[scope]
                 worker.spawner.ended(scope)
                 if attempt is not None:
                     crash = not (scope.cancel_called or worker.aborting)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec import Struct
+
 from axil import machine
 from axil.machine import Call, State
 from axil.machine.events import UNDO
@@ -9,14 +11,11 @@ from axil.native.tasks import Signal, fire
 from axil.runtime.engine import Snapshot
 
 
-class Waiter:
-    __slots__ = ("_rest", "_wake", "causes", "error")
-
-    def __init__(self) -> None:
-        self.causes: dict[str, BaseException] = {}
-        self.error: BaseException | None = None
-        self._rest: tuple[int, Snapshot] | None = None
-        self._wake: Signal | None = None
+class Waiter(Struct, eq=False):
+    causes: dict[str, BaseException] = {}
+    error: BaseException | None = None
+    _rest: tuple[int, Snapshot] | None = None
+    _wake: Signal | None = None
 
     def offer(self, version: int, state: State) -> None:
         if self._rest is None or version > self._rest[0]:

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-from collections.abc import Callable
 
 import anyio
 from anyio.abc import TaskGroup
@@ -51,9 +50,9 @@ class Worker:
     tasks: TaskGroup
     spawner: Spawner
 
-    def __init__(self, store: Store, settings: Settings, wrote: Callable[[], None]) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.catalog, self.caller = store, settings.catalog, settings.caller
-        self.name, self.lease, self.wrote = secrets.token_hex(6), settings.lease, wrote
+        self.name, self.lease = secrets.token_hex(6), settings.lease
         self.patience = max(settings.lease, _LAST_WRITES)
         """How long whoever starts a run waits for a store that fails."""
         self.signal, self.scope = signals(), scopes()
@@ -68,6 +67,7 @@ class Worker:
         self._reclaimed: dict[str, tuple[Stored, float]] = {}
         self._graphs: dict[str, bytes] = {}
         self._emptied = anyio.Event()
+        self._written: anyio.Event | None = None
 
     def start(self, tasks: TaskGroup) -> None:
         self.tasks, self.spawner = tasks, Spawner(tasks)
@@ -75,6 +75,16 @@ class Worker:
         if self.catalog.instances:
             tasks.start_soon(self.scheduler.claim_loop)
             tasks.start_soon(self.scheduler.heartbeat_loop)
+
+    def next_write(self) -> anyio.Event:
+        """Is set when anything may have been written to the store."""
+        self._written = self._written or anyio.Event()
+        return self._written
+
+    def wrote(self) -> None:
+        if self._written is not None:
+            self._written.set()
+            self._written = None
 
     def room(self) -> int:
         """For how many more runs."""
@@ -205,13 +215,12 @@ class Worker:
 
     def lend(self, driver: Driver, waits: int) -> None:
         """A step that waits for another run gives up its room, or the two could wait for ever."""
-        if driver.worker is self:
-            driver.waits += waits
-            more = min(driver.waits, len(driver.calls)) - driver.lent
-            driver.lent += more
-            self._room += more
-            self.slots.give(more)
-            self.scheduler.rouse()
+        driver.waits += waits
+        more = min(driver.waits, len(driver.calls)) - driver.lent
+        driver.lent += more
+        self._room += more
+        self.slots.give(more)
+        self.scheduler.rouse()
 
     @property
     def idle(self) -> bool:
@@ -255,3 +264,4 @@ class Worker:
             creation.end(False, error)
         self._creating.clear()
         self.waiters.fail(error)
+        self.wrote()

@@ -6,7 +6,7 @@ run's own lane makes the write, which spares the way to this task and back.
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
@@ -47,6 +47,7 @@ class Writer:
     def __init__(self, worker: "Worker") -> None:
         self._worker, self._store = worker, worker.store
         self._pulse = worker.pulses["writer"]
+        self._pulse.silence = self._silence
         self._queue: dict[Driver, None] = {}
         self._asleep: list[Signal] = []
         self._under_way = 0
@@ -88,19 +89,17 @@ class Writer:
         self._queue[driver] = None
 
     async def write_alone(self, driver: Driver) -> None:
-        self._queue.pop(driver, None)
-        if (write := self._prepare(driver)) is None:
+        if self._queue:
+            self._queue.pop(driver, None)
+        if (write := driver.prepare()) is None:
             return
         try:
-            refused = await self._write([write])
-        except BaseException as error:  # Even a write that is cancelled may have been stored.
-            if not self._worker.closed:
-                self._worker.tasks.start_soon(self._retry, driver, write)
-            if isinstance(error, StoreError):
-                return
-            raise
-        self._conclude(driver, write, refused)
-        self._worker.wrote()
+            refused = await self._store.write([write])
+        except BaseException as error:
+            self._failed([(driver, write)], error)
+        else:
+            driver.written(write, refused)
+            self._worked(driver)
 
     async def _flush(self) -> None:
         drivers, writes = self._gather()
@@ -108,29 +107,32 @@ class Writer:
             return
         self._under_way += len(writes)
         try:
-            refused = await self._write(writes)
-        except StoreError:
-            # One by one, so that a write that can never succeed holds up only its own run.
-            for driver, write in zip(drivers, writes, strict=True):
-                self._worker.tasks.start_soon(self._retry, driver, write)
-            return
-        finally:
-            self._under_way -= len(writes)
-        for driver, write in zip(drivers, writes, strict=True):
-            self._conclude(driver, write, refused)
-        self._worker.wrote()
-
-    async def _write(self, writes: list[Write]) -> Collection[str]:
-        self._pulse.began()
-        try:
             refused = await self._store.write(writes)
         except Exception as error:
-            self._pulse.failed(error)
-            if isinstance(error, StoreError):
-                raise
-            raise StoreError(f"The store raised {type(error).__name__}.") from error
-        self._pulse.worked(again=False)
-        return refused
+            self._failed(zip(drivers, writes, strict=True), error)
+        else:
+            for driver, write in zip(drivers, writes, strict=True):
+                driver.written(write, refused)
+            self._worked(driver)
+        finally:
+            self._under_way -= len(writes)
+
+    def _worked(self, driver: Driver) -> None:
+        self._pulse.worked_at, self._pulse.failures = driver.busy_since, 0
+        self._worker.wrote()
+
+    def _failed(self, writes: Iterable[tuple[Driver, Write]], error: BaseException) -> None:
+        """Repeat them one by one, so that one which can never succeed holds up only its own run."""
+        if not self._worker.closed:
+            for driver, write in writes:
+                self._worker.tasks.start_soon(self._retry, driver, write)
+        if not isinstance(error, Exception):  # Even a write that is cancelled may have been stored.
+            raise error
+        self._pulse.failed(error)
+
+    def _silence(self) -> float:
+        now, drivers = self._store.now(), self._worker.drivers.values()
+        return now - min((driver.busy_since for driver in drivers if driver.busy), default=now)
 
     def _gather(self) -> tuple[list[Driver], list[Write]]:
         queue, self._queue = self._queue, {}
@@ -144,34 +146,13 @@ class Writer:
             if len(writes) >= most or size >= _MAX_BYTES:
                 self.schedule(driver)
             elif driver.stale:
-                driver.busy = True
+                driver.busy, driver.busy_since = True, self._store.now()
                 self._worker.tasks.start_soon(self._reload, driver)
-            elif (write := self._prepare(driver)) is not None:
+            elif (write := driver.prepare()) is not None:
                 drivers.append(driver)
                 writes.append(write)
                 size += len(write.record or b"")
         return drivers, writes
-
-    def _prepare(self, driver: Driver) -> Write | None:
-        try:
-            write = driver.prepare()
-        except Exception as error:
-            self._worker.drop(driver, error)
-            return None
-        driver.busy = write is not None
-        return write
-
-    def _conclude(self, driver: Driver, write: Write, refused: Collection[str]) -> None:
-        driver.busy = False
-        if write.run not in refused:
-            driver.committed(write)
-            return
-        driver.refused()
-        if write.version:
-            driver.stale = True
-            self.schedule(driver)
-        else:
-            self._worker.drop(driver)
 
     async def _retry(self, driver: Driver, write: Write) -> None:
         """Repeat a write that failed, and so may or may not have been stored."""
@@ -179,7 +160,7 @@ class Writer:
 
         async def attempt() -> Collection[str] | None:
             try:
-                if not await self._write([write]):
+                if not await self._write(write):
                     return ()
                 found = await store.load([write.run], after=write.version)
             except StoreError as error:
@@ -195,7 +176,18 @@ class Writer:
             return () if ours else [write.run]
 
         if (refused := await persist(attempt)) is not None:
-            self._conclude(driver, write, refused)
+            driver.written(write, refused)
+
+    async def _write(self, write: Write) -> Collection[str]:
+        try:
+            refused = await self._store.write([write])
+        except Exception as error:
+            self._pulse.failed(error)
+            if isinstance(error, StoreError):
+                raise
+            raise StoreError(f"The store raised {type(error).__name__}.") from error
+        self._pulse.worked(again=False)
+        return refused
 
     async def _reload(self, driver: Driver) -> None:
         driver.stale = False

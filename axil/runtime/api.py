@@ -89,7 +89,7 @@ class Runtime(Upkeep):
                 limit, submission.started.id, self._engine.run(submission)
             )
         run = self._view(snapshot)
-        if run.status is not RunStatus.COMPLETED:
+        if snapshot.state.status != "completed":
             raise SagaFailed(_explain(run), run) from _cause(snapshot)
         return run
 

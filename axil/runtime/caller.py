@@ -37,14 +37,17 @@ if TYPE_CHECKING:
 
 MAX_ITEMS = 100_000
 _NO_RESULT: Any = object()
+# Python binds an imported object's method anew at each call, and every step makes these.
+_logs, _act_for, _stop_acting = logger.isEnabledFor, acting.set, acting.reset
 
 
 class Attempt(Struct, eq=False, weakref=True):
     """A call with its arguments decoded, ready for `Caller.run`."""
 
     call: Call
-    body: Callable[[], Any]
-    is_async: bool
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+    is_async: bool = True
     codec: Codec | None = None
     """Of what the body returns, if that is kept."""
     timeout: float | None = None
@@ -52,10 +55,15 @@ class Attempt(Struct, eq=False, weakref=True):
     exception: BaseException | None = None
     """What it raised, once it has run."""
     wait: Wait | None = None
+    what: str = "the result"
+    """Names what the body returns, in an error."""
     max_bytes: int = MAX_BYTES
     """An engine that cannot carry so large a result lowers it, and a transaction rolls back."""
     effect: int | None = None
     """What a transaction that failed knows of its effect, whatever the exception suggests."""
+
+    def body(self) -> Any:
+        return self.function(**self.arguments)
 
 
 class Caller:
@@ -85,28 +93,28 @@ class Caller:
             if role == PLAN:
                 when = self._bind(saga, step, step.spec.when, call, results)
                 each = self._bind(saga, step, step.spec.each, call, results)
-                return Attempt(call, partial(self._plan, step, when, each), True)
+                return Attempt(call, partial(self._plan, step, when, each), {})
             if role == CHECK:
                 waits = step.spec.wait is not None
                 check = partial(calls.check_step, self._messaging(), call, waits=waits)
-                return Attempt(call, check, True, retry_on=(Exception,))
+                return Attempt(call, check, {}, retry_on=(Exception,))
             method = getattr(self._catalog.instances[call.saga], spec.method)
             arguments = self._arguments(saga, step, spec.parameters, spec.is_async, call, results)
         except PayloadError as error:
             raise Blocked(str(error)) from None
         except Reject as error:
-            return Attempt(call, partial(_raise, error), True)
+            return Attempt(call, partial(_raise, error), {})
         codec = step.returns if role == DO else None
-        body = partial(method, **arguments)
         attempt = Attempt(
-            call, body, spec.is_async, codec, spec.timeout, spec.retry.on, None, spec.wait
-        )
+            call, method, arguments, spec.is_async, codec, spec.timeout, spec.retry.on, None,
+            spec.wait, step.what,
+        )  # fmt: skip
         if spec.transaction:
             fresh = partial(
                 self._arguments, saga, step, spec.parameters, spec.is_async, call, results
             )
-            attempt.body = calls.atomic_step(self._messaging(), attempt, spec, method, fresh)
-            attempt.is_async, attempt.codec = True, None
+            attempt.function = calls.atomic_step(self._messaging(), attempt, spec, fresh)
+            attempt.arguments, attempt.is_async, attempt.codec = {}, True, None
         return attempt
 
     def _messaging(self) -> "Hub":
@@ -126,7 +134,7 @@ class Caller:
             return None
         arguments = self._arguments(saga, step, spec.parameters, spec.is_async, call, results)
         instance = [self._catalog.instances[call.saga]] if spec.takes_self else []
-        return Attempt(call, partial(spec.function, *instance, **arguments), spec.is_async)
+        return Attempt(call, partial(spec.function, *instance), arguments, spec.is_async)
 
     def _arguments(
         self,
@@ -168,9 +176,9 @@ class Caller:
     async def run(self, attempt: Attempt) -> Outcome:
         """Make the call. Raises only if it is cancelled or interrupted, which is no outcome."""
         call, value, scope = attempt.call, _NO_RESULT, None
-        if logger.isEnabledFor(logging.DEBUG):
+        if _logs(logging.DEBUG):
             _log(logging.DEBUG, call, "started")
-        acted = acting.set(attempt)
+        acted = _act_for(attempt)
         try:
             if attempt.timeout is None:
                 value = await self._invoke(attempt)
@@ -188,13 +196,13 @@ class Caller:
                 return _raised(attempt, error, effect)
             return _timed_out(attempt, cause=error)
         finally:
-            acting.reset(acted)
+            _stop_acting(acted)
         if value is _NO_RESULT:
             return _timed_out(attempt)
         if attempt.codec is None:
             return Returned(call.task, call.serial, None if call.role == UNDO else value)
         try:
-            result = attempt.codec.encode(value, f"what step {call.step!r} returned")
+            result = attempt.codec.encode(value, attempt.what)
         except Exception as error:
             return unstorable(attempt, error)
         if scope is not None and scope.cancel_called and not attempt.is_async:
@@ -204,7 +212,7 @@ class Caller:
     def _invoke(self, attempt: Attempt) -> Awaitable[Any]:
         if not attempt.is_async:
             return self._in_thread(attempt)
-        value = attempt.body()
+        value = attempt.function(**attempt.arguments)
         return value if type(value) is CoroutineType else _awaited(value)
 
     async def _in_thread(self, attempt: Attempt) -> Any:

@@ -1,6 +1,7 @@
 """Time, behind a seam that tests can replace."""
 
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 import anyio
@@ -9,9 +10,8 @@ import anyio
 class Clock:
     """Real time."""
 
-    def now(self) -> float:
-        """Seconds since the epoch."""
-        return time.time()
+    now: Callable[[], float] = staticmethod(time.time)
+    """Seconds since the epoch."""
 
     def timeout(self, seconds: float) -> AbstractContextManager[anyio.CancelScope]:
         """A scope that is cancelled after `seconds`."""

@@ -26,6 +26,11 @@ class CompiledStep:
     """Of the step's result, or of one item's."""
     item: Codec
     child: "CompiledSaga | None"
+    what: str = attrs.field(init=False)
+
+    @what.default
+    def _what(self) -> str:
+        return f"what step {self.spec.name!r} returned"
 
 
 class CompiledSaga:

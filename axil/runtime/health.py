@@ -47,6 +47,8 @@ class Pulse:
     error: str | None = None
     failures: int = 0
     """Since it last worked."""
+    silence: Callable[[], float] | None = None
+    """How long its oldest work has been under way, for a loop too quick to call `began`."""
     _expected_since: float | None = None
 
     def began(self) -> None:
@@ -70,7 +72,8 @@ class Pulse:
             log(logging.WARNING, message, self.name, self.error, exc_info=trace)
 
     def health(self) -> LoopHealth:
-        silence = time.monotonic() - (self._expected_since or time.monotonic())
+        now = time.monotonic()
+        silence = self.silence() if self.silence else now - (self._expected_since or now)
         stalled = silence > SILENCE
         error = f"It has not come round for {silence:.0f} s." if stalled else self.error
         worked, failed = (

@@ -18,7 +18,7 @@ MAX_ID = 255
 
 def new_run_id() -> str:
     """A random id that sorts by time, which keeps an index's newest pages together."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+    return ((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(10)).hex()
 
 
 def check_run_id(id: object, limit: int | None = None) -> str:

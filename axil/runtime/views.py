@@ -100,7 +100,7 @@ class Entry:
         return cls(*where, note.attempt, result, RunError.of(note.error), note.detail)
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class Run:
     """A run at one moment.
 

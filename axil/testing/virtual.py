@@ -14,8 +14,8 @@ import attrs
 from axil.declarations import Event
 from axil.errors import Blocked
 from axil.messaging import wire
+from axil.messaging.current import acting
 from axil.native import NativeEngine
-from axil.native.lanes import calling
 from axil.runtime import arguments
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime, derive
@@ -128,7 +128,7 @@ class VirtualRuntime(Runtime):
         return await self._skipping_time(super().wait(id, timeout=timeout))
 
     async def _skipping_time(self, waiting: Awaitable[T]) -> T:
-        if calling.get() is not None:  # It is a step that waits, and not the test.
+        if isinstance(acting.get(), Attempt):  # It is a step that waits, and not the test.
             return await waiting
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._skip)

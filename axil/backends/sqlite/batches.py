@@ -6,6 +6,7 @@ database locked. One statement runs and commits while the loop prepares the next
 """
 
 import functools
+import math
 import sqlite3
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +14,9 @@ from typing import Any
 from axil.native import Write
 
 _WIDTH, _MAX_ROWS = 17, 512
-# Zeros, and numbers for booleans, since Python is several times quicker to bind an int.
+# The event loop stands still while Python binds a batch. It binds a number ten times as fast as
+# `None` or a boolean, and a bytearray four times as fast as bytes. SQLite takes a NaN as NULL.
+_NULL = math.nan
 _NO_PLACE, _NO_ORIGIN = (0,) * 14, (0,) * 4
 _PADDING = [0, -1, 0, *_NO_PLACE]
 
@@ -22,18 +25,26 @@ def pack(writes: Sequence[Write], graphs: Mapping[bytes, int]) -> list[Any]:
     """The rows of `axil_writes`, end to end. `graphs` has the number of each new run's graph."""
     values: list[Any] = []
     for one in writes:
-        values += (one.run, one.version, one.record)
+        values += (one.run, one.version, _NULL if one.record is None else bytearray(one.record))
         if (place := one.place) is None:
             values += _NO_PLACE
             continue
         values += (
-            place.status, place.owner, place.lease, place.due, place.blocked, place.avoid,
-            +place.unconfirmed, +place.base, place.key, +place.queued,
-        )  # fmt: skip
+            place.status,
+            _NULL if place.owner is None else place.owner,
+            _NULL if place.lease is None else place.lease,
+            _NULL if place.due is None else place.due,
+            _NULL if place.blocked is None else place.blocked,
+            _NULL if place.avoid is None else place.avoid,
+            +place.unconfirmed,
+            +place.base,
+            _NULL if place.key is None else place.key,
+            +place.queued,
+        )
         if (origin := one.origin) is None:
             values += _NO_ORIGIN
         else:
-            values += (graphs[origin.graph], origin.saga, origin.at, origin.root)
+            values += (graphs[origin.graph], origin.saga, origin.at, origin.root or _NULL)
     return values
 
 

@@ -108,7 +108,7 @@ class Calls:
         # A transaction is isolated, and parking it would keep its locks from the others.
         atomic = node.undo.atomic if call.role == UNDO and node.undo else node.atomic
         if attempt.is_async and call.role in (DO, UNDO) and not atomic:
-            attempt = replace(attempt, body=partial(_in_turns, lane, attempt))
+            attempt = replace(attempt, function=partial(_in_turns, lane, attempt), arguments={})
         outcome = await self.caller.run(attempt)
         if isinstance(outcome, Returned) and node.waits(call.role):
             self.requests[Token.of(call)] = Request(state, call, outcome.result)
@@ -191,7 +191,7 @@ def raising(attempt: Attempt, error: BaseException) -> Attempt:
     async def body() -> None:
         raise error
 
-    return Attempt(attempt.call, body, True, retry_on=attempt.retry_on)
+    return Attempt(attempt.call, body, {}, retry_on=attempt.retry_on)
 
 
 def _in_turns(lane: Lane, attempt: Attempt) -> Any:
