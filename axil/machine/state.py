@@ -184,7 +184,8 @@ class State(Struct, array_like=True, gc=False):
         task.phase = phase
         if old == "running":
             del self.running[id]
-            self.working -= task.role not in UNDOING
+            if task.role not in UNDOING:
+                self.working -= 1
         elif old == "ready":
             del self.ready[id]
         elif old in RESTING:
@@ -198,16 +199,18 @@ class State(Struct, array_like=True, gc=False):
             step.stuck += phase == "stuck"
             if due is not None:
                 self.timers[id] = due
-        if phase in BUSY:
-            step.busy += old not in BUSY
-        else:
-            step.busy -= old in BUSY
+        if phase not in BUSY:
             self.dirty.append(task.step)
+            if old in BUSY:
+                step.busy -= 1
+        elif old not in BUSY:
+            step.busy += 1
 
     def run(self, task: Task) -> None:
         """Move a task from `ready` to `running`, which none reaches in another way."""
         task.phase, self.running[task.id] = "running", self.ready.pop(task.id)
-        self.working += task.role not in UNDOING
+        if task.role not in UNDOING:
+            self.working += 1
 
     def send(self, run: str, event: Started | Order | Report, step: str | None = None) -> None:
         self.messages += 1

@@ -109,10 +109,10 @@ class Driver:
         while self._listeners:
             fire(self._listeners.pop())
 
-    def prepare(self) -> Write | None:
+    def prepare(self, now: float) -> Write | None:
         """Apply what has happened, and return the write that records it, if one is needed."""
         worker, journal, events = self.worker, self.journal, self.events
-        state, now = journal.state, worker.store.now()
+        state = journal.state
         if self.queued_until is not None:
             self._check_queue(now)
         active = self.owned and self.blocked is None and not worker.draining
@@ -141,7 +141,7 @@ class Driver:
             elif state.status != self._placed or now - self.leased_at > worker.lease / 2:
                 place = place_of(state, worker.name, worker.lease)
             elif not changed:
-                self._act()
+                self._act(now)
                 return None
             record = journal.record(events, slots, place) if changed else None
         except Exception as error:
@@ -210,7 +210,7 @@ class Driver:
             place.due = now + _BLOCKED_PAUSE * (len(avoided) > _MAX_AVOIDED)
         return place
 
-    def written(self, write: Write, refused: Collection[str]) -> None:
+    def written(self, write: Write, refused: Collection[str], now: float) -> None:
         """The store has answered."""
         self.busy = False
         if self.id in refused:
@@ -234,7 +234,7 @@ class Driver:
             self.leased_at = self.busy_since
         if self.events or self.stale or self.spare:
             self.worker.writer.schedule(self)
-        self._act()
+        self._act(now)
 
     def _refused(self, write: Write) -> None:
         """Somebody else has written."""
@@ -251,10 +251,10 @@ class Driver:
         self._unbind()
         self.worker.slots.give(bound)
 
-    def _act(self) -> None:
+    def _act(self, now: float) -> None:
         """Do what the stored state calls for."""
         worker, state = self.worker, self.journal.state
-        if self._unlaunched and worker.store.now() - self.leased_at >= worker.lease:
+        if self._unlaunched and now - self.leased_at >= worker.lease:
             worker.writer.schedule(self)  # This process has stalled. Renew first, or find out.
             return
         for attempt in self._unlaunched:

@@ -46,6 +46,7 @@ async def persist(action: Callable[[], Awaitable[T]]) -> T:
 class Writer:
     def __init__(self, worker: "Worker") -> None:
         self._worker, self._store = worker, worker.store
+        self._now = worker.store.now
         self._pulse = worker.pulses["writer"]
         self._pulse.silence = self._silence
         self._queue: dict[Driver, None] = {}
@@ -91,15 +92,15 @@ class Writer:
     async def write_alone(self, driver: Driver) -> None:
         if self._queue:
             self._queue.pop(driver, None)
-        if (write := driver.prepare()) is None:
+        if (write := driver.prepare(self._now())) is None:
             return
         try:
             refused = await self._store.write([write])
         except BaseException as error:
             self._failed([(driver, write)], error)
         else:
-            driver.written(write, refused)
-            self._worked(driver)
+            driver.written(write, refused, now := self._now())
+            self._worked(now)
 
     async def _flush(self) -> None:
         drivers, writes = self._gather()
@@ -111,14 +112,15 @@ class Writer:
         except Exception as error:
             self._failed(zip(drivers, writes, strict=True), error)
         else:
+            now = self._now()
             for driver, write in zip(drivers, writes, strict=True):
-                driver.written(write, refused)
-            self._worked(driver)
+                driver.written(write, refused, now)
+            self._worked(now)
         finally:
             self._under_way -= len(writes)
 
-    def _worked(self, driver: Driver) -> None:
-        self._pulse.worked_at, self._pulse.failures = driver.busy_since, 0
+    def _worked(self, now: float) -> None:
+        self._pulse.worked_at, self._pulse.failures = now, 0
         self._worker.wrote()
 
     def _failed(self, writes: Iterable[tuple[Driver, Write]], error: BaseException) -> None:
@@ -131,11 +133,11 @@ class Writer:
         self._pulse.failed(error)
 
     def _silence(self) -> float:
-        now, drivers = self._store.now(), self._worker.drivers.values()
+        now, drivers = self._now(), self._worker.drivers.values()
         return now - min((driver.busy_since for driver in drivers if driver.busy), default=now)
 
     def _gather(self) -> tuple[list[Driver], list[Write]]:
-        queue, self._queue = self._queue, {}
+        queue, self._queue, now = self._queue, {}, self._now()
         drivers: list[Driver] = []
         writes: list[Write] = []
         share = (len(queue) + self._under_way) // (self._store.batches or 1)
@@ -146,9 +148,9 @@ class Writer:
             if len(writes) >= most or size >= _MAX_BYTES:
                 self.schedule(driver)
             elif driver.stale:
-                driver.busy, driver.busy_since = True, self._store.now()
+                driver.busy, driver.busy_since = True, now
                 self._worker.tasks.start_soon(self._reload, driver)
-            elif (write := driver.prepare()) is not None:
+            elif (write := driver.prepare(now)) is not None:
                 drivers.append(driver)
                 writes.append(write)
                 size += len(write.record or b"")
@@ -156,7 +158,7 @@ class Writer:
 
     async def _retry(self, driver: Driver, write: Write) -> None:
         """Repeat a write that failed, and so may or may not have been stored."""
-        store, began = self._store, self._store.now()
+        store, began = self._store, self._now()
 
         async def attempt() -> Collection[str] | None:
             try:
@@ -165,7 +167,7 @@ class Writer:
                 found = await store.load([write.run], after=write.version)
             except StoreError as error:
                 # A run that exists must go on, but whoever starts a new one must get an answer.
-                if write.version or store.now() - began < self._worker.patience:
+                if write.version or self._now() - began < self._worker.patience:
                     raise
                 driver.busy = False
                 self._worker.drop(driver, error)
@@ -176,7 +178,7 @@ class Writer:
             return () if ours else [write.run]
 
         if (refused := await persist(attempt)) is not None:
-            driver.written(write, refused)
+            driver.written(write, refused, self._now())
 
     async def _write(self, write: Write) -> Collection[str]:
         try:

@@ -33,7 +33,7 @@ from axil.runtime import arguments
 from axil.runtime.compiled import PLAIN, CompiledSaga
 from axil.runtime.engine import Engine, Follower, Query, Settings, Snapshot, Submission
 from axil.runtime.failures import storable
-from axil.runtime.identity import MAX_ID, Token, check_run_id, new_run_id
+from axil.runtime.identity import MAX_ID, RunIds, Token, check_run_id
 from axil.runtime.logs import log
 from axil.runtime.subscription import Subscription
 from axil.runtime.upkeep import Upkeep
@@ -59,6 +59,7 @@ class Runtime(Upkeep):
         self._pid, self._thread = os.getpid(), threading.get_ident()
         self._token = anyio.lowlevel.current_token()
         self._unserved: set[str] = set()
+        self._ids = RunIds()
 
     @property
     def _engine(self) -> Engine:
@@ -131,7 +132,7 @@ class Runtime(Upkeep):
     def _submission(self, saga: type | str, input: Any, id: str | None) -> Submission:
         code = self._catalog.of(saga)
         name = code.graph.saga
-        id = new_run_id() if id is None else check_run_id(id, MAX_ID)
+        id = self._ids.new() if id is None else check_run_id(id, MAX_ID)
         if input is not None and code.spec.input_name is None and code.spec.on_event is None:
             raise PayloadError(
                 f"Saga {name!r} takes no input, so this one would be lost. Leave it out, or give "

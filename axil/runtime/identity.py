@@ -16,9 +16,22 @@ MAX_ID = 255
 """Characters in a run id. It leaves a database index room for the ids of nested children."""
 
 
-def new_run_id() -> str:
-    """A random id that sorts by time, which keeps an index's newest pages together."""
-    return ((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(10)).hex()
+class RunIds:
+    """Random ids that sort by time, which keeps an index's newest pages together.
+
+    Randomness is fetched ahead, since each fetch lets go of the interpreter lock. So this must not
+    be used on both sides of a fork. Threads may share it.
+    """
+
+    def __init__(self) -> None:
+        self._tails: list[str] = []
+
+    def new(self) -> str:
+        try:
+            tail = self._tails.pop()
+        except IndexError:
+            tail, *self._tails = os.urandom(1000).hex(" ", 10).split()
+        return (time.time_ns() // 1_000_000).to_bytes(6).hex() + tail
 
 
 def check_run_id(id: object, limit: int | None = None) -> str:

@@ -432,7 +432,7 @@ async def test_a_slot_that_comes_during_an_outage_is_used(url):
             await until(lambda: driver.spare)
             await anyio.wait_all_tasks_blocked()
             driver.busy, driver._taken = False, 0
-            driver.written(Write("second", driver.journal.version - 1, None), ())
+            driver.written(Write("second", driver.journal.version - 1, None), (), 0.0)
         assert (await runtime.get("second")).result == 2
 
 
