@@ -10,7 +10,7 @@ from axil.messaging import lines, names
 from axil.messaging.broker import Broker, Link, Undeliverable
 from axil.messaging.consumers import Consumer
 from axil.messaging.dialect import Execute
-from axil.messaging.queues import BATCH, Message
+from axil.messaging.lines import BATCH, Message
 from axil.runtime.health import supervise
 
 if TYPE_CHECKING:

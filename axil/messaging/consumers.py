@@ -24,6 +24,7 @@ from axil.machine import Answer
 from axil.messaging import names, statements, wire
 from axil.messaging.calls import admit, stop_if_cancelled
 from axil.messaging.current import Transaction, acting, answered, emit
+from axil.messaging.sharing import SharedCommit
 from axil.messaging.work import PROCEED, Work
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.failures import storable
@@ -88,6 +89,9 @@ class Handler(Consumer):
         super().__init__(hub, spec.name, [spec.on_event.type])
         self.spec, self._instance, self.retry = spec, instance, spec.retry
         self._threads = anyio.CapacityLimiter(float("inf"))
+        self._acknowledgements: SharedCommit[int, set[int]] = SharedCommit(
+            lambda numbers: hub.database.run_sql(statements.acknowledge, numbers)
+        )
         try:
             self._codec = Codec(spec.payload_type)
         except PayloadError as error:
@@ -133,7 +137,7 @@ class Handler(Consumer):
         if inspect.isawaitable(value):
             await value
         with anyio.CancelScope(shield=True):
-            if not await database.run(self.hub.queues.acknowledge, message.n):
+            if message.n not in await self._acknowledgements.add(message.n):
                 raise Overtaken
 
 
@@ -165,7 +169,7 @@ class _Handling(Work):
         return PROCEED
 
     def after(self, transaction: Transaction, value: Any) -> None:
-        if not statements.acknowledge(transaction.execute, self._n):
+        if not statements.acknowledge(transaction.execute, [self._n]):
             raise Overtaken
         stop_if_cancelled(self)
 

@@ -55,12 +55,17 @@ def through(dialect: Dialect, connection: Connection) -> Execute:
 
     # SQLAlchemy's execution costs more than SQLite's, and there is no lost connection to notice.
     def execute_directly(sql: str, values: Sequence[Any]) -> Sequence[Sequence[Any]]:
+        db: Any = connection.connection
         try:
-            return through_cursor(dialect, connection.connection.cursor(), style)(sql, values)
+            if not connection.dialect.is_async:
+                return through_cursor(dialect, db.cursor(), style)(sql, values)
+            # One trip to aiosqlite's thread, where a cursor makes four.
+            sql = dialect.render(sql, style)
+            return list(db.run_async(lambda db: db.execute_fetchall(sql, values)))
         except driver.Error as error:
             raise exc.DBAPIError.instance(None, None, error, driver.Error) from error
 
-    return execute_directly if connection.dialect.driver == "pysqlite" else execute
+    return execute_directly if connection.dialect.driver in ("pysqlite", "aiosqlite") else execute
 
 
 def given(hub: "Hub", database: object, schema: str | None) -> "Database":

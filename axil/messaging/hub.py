@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -20,6 +20,7 @@ from axil.messaging.current import READY, Row, Transaction, current
 from axil.messaging.dialect import Dialect
 from axil.messaging.marks import Marks
 from axil.messaging.options import INBOX_TTL, Options
+from axil.messaging.sharing import SharedCommit
 from axil.messaging.starts import start_pending
 from axil.messaging.storage import Storage
 from axil.runtime.catalog import Catalog
@@ -78,6 +79,8 @@ class Hub:
         self.now = clock.now if options.virtual_time else self.storage.clock.now
         """The database's time. All that is stored or compared there is by this clock."""
         self.marks = Marks(self)
+        self.publications: SharedCommit[Row, None] = SharedCommit(partial(sending.store, self))
+        """Of rows that are in no caller's transaction."""
         self.consumers = consumers_of(self)
         """By handler."""
 

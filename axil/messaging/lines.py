@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from axil.messaging.current import READY, START
 from axil.messaging.dialect import Execute
-from axil.messaging.statements import among, slots
+from axil.messaging.statements import acknowledge, among, slots
 
+BATCH = 200
+"""Rows that one transaction writes or purges. On SQLite, every other writer waits for it."""
 BATCH_BYTES = 4 * 2**20
 """A batch ends with the message that takes it past this."""
 SUSPECT = 2
@@ -87,7 +89,7 @@ def end_if_empty(execute: Execute, lines: Collection[str]) -> None:
 def give_back(execute: Execute, owner: str, finished: Sequence[Finished], now: float) -> None:
     """The lines must be locked."""
     delivered = [n for done in finished for n in done.delivered]
-    among(execute, "DELETE FROM {t}messages WHERE n IN", delivered)
+    acknowledge(execute, delivered)
     end_if_empty(execute, [done.line for done in finished])
     by_pause = defaultdict(list)
     for done in finished:

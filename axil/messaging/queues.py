@@ -24,15 +24,12 @@ from axil.messaging import lines, names, statements, wire
 from axil.messaging.current import HELD, READY, START, Row
 from axil.messaging.database import through
 from axil.messaging.dialect import Dialect
-from axil.messaging.lines import BATCH_BYTES, line_of
-from axil.messaging.lines import Message as Message
+from axil.messaging.lines import BATCH, BATCH_BYTES, Message, line_of
 from axil.messaging.tables import Tables
 from axil.runtime.cipher import NO_KEY, Cipher
 from axil.runtime.failures import storable
 from axil.runtime.logs import log
 
-BATCH = 200
-"""Rows that one transaction routes or purges. On SQLite, every other writer waits for it."""
 HELD_FOR_KEY = f"Blocked: {NO_KEY}"
 """The error of a message that waits for its key. It is stored in the clear, for all to read."""
 
@@ -58,9 +55,6 @@ class Queues:
 
     def store(self, db: Connection, rows: Sequence[Row]) -> None:
         statements.store(through(self._dialect, db), rows)
-
-    def acknowledge(self, db: Connection, n: int) -> bool:
-        return statements.acknowledge(through(self._dialect, db), n)
 
     def subscribe(self, db: Connection, wanted: Mapping[str, Collection[str]], now: float) -> None:
         """Store each queue's types, and let go of the events that were held for want of them."""
@@ -191,7 +185,7 @@ class Queues:
 
     def give_up(self, db: Connection, message: Message, reason: str, now: float) -> bool:
         """Turn a queued message into a dead letter. False if it is no longer queued."""
-        found = self.acknowledge(db, message.n)
+        found = bool(statements.acknowledge(through(self._dialect, db), [message.n]))
         if found:
             letter = (message.queue, message.type, message.key, message.body)
             self.bury(db, *letter, reason, message.attempts, now)

@@ -65,6 +65,7 @@ def has_admitted(execute: Execute, mark: str, now: float) -> bool:
     return bool(execute("SELECT 1 FROM {t}marks WHERE id = ? AND expires > ?", (mark, now)))
 
 
-def acknowledge(execute: Execute, n: int) -> bool:
-    """Remove a message from its queue. False if another worker has done so."""
-    return bool(execute("DELETE FROM {t}messages WHERE n = ? RETURNING 1", (n,)))
+def acknowledge(execute: Execute, numbers: Collection[int]) -> set[int]:
+    """Remove messages from their queues. Returns those that no other worker had removed."""
+    rows = among(execute, "DELETE FROM {t}messages WHERE n IN", numbers, then="RETURNING n")
+    return {n for (n,) in rows}

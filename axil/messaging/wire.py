@@ -36,21 +36,15 @@ _PLAIN = Codec()
 
 
 @functools.lru_cache(maxsize=256)
-def _codec_for(cls: type) -> Codec:
-    return _PLAIN if cls.__module__ == "builtins" else Codec(cls)
+def _codec_for(cls: Any, *, in_list: bool) -> Codec:
+    return _PLAIN if cls.__module__ == "builtins" else Codec(list[cls] if in_list else cls)
 
 
 def _encode(event: Event) -> bytes:
     payload, what = event.payload, f"the payload of event {event.type!r}"
-    cls: type = type(payload)
-    if cls is list and len(kinds := set(map(type, payload))) == 1:
-        item = kinds.pop()
-        cls = list if item.__module__ == "builtins" else list[item]  # type: ignore[valid-type]
-        return (_PLAIN if cls is list else _list_codec(cls)).encode(payload, what)
-    return _codec_for(cls).encode(payload, what)
-
-
-_list_codec = functools.lru_cache(maxsize=256)(Codec)
+    in_list = type(payload) is list and len(set(map(type, payload))) == 1
+    cls: type = type(payload[0] if in_list else payload)
+    return _codec_for(cls, in_list=in_list).encode(payload, what)
 
 
 def dump(

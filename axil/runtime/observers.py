@@ -31,7 +31,7 @@ from axil.runtime.views import UNFINISHED
 
 if TYPE_CHECKING:
     from axil.messaging.consumers import Consumer
-    from axil.messaging.queues import Message
+    from axil.messaging.lines import Message
     from axil.runtime.api import Runtime
 
 _KINDS = {DO: "step", UNDO: "compensation", PLAN: "plan", CHECK: "check"}

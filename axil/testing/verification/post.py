@@ -8,6 +8,7 @@ import attrs
 
 from axil.messaging import wire
 from axil.messaging.consumers import Consumer, Handler, Replies
+from axil.messaging.lines import Message
 from axil.messaging.starts import start_pending
 from axil.runtime.identity import Token
 from axil.testing.verification import faults
@@ -17,7 +18,6 @@ from axil.testing.verification.story import MAX_ATTEMPTS, Endless, in_family
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
-    from axil.messaging.queues import Message
     from axil.messaging.relay import Relay
 
 
@@ -123,9 +123,7 @@ class Post:
             if message.attempts > MAX_ATTEMPTS:
                 raise Endless(f"the event {delivery.name} has failed {MAX_ATTEMPTS:,} times")
 
-    def _enqueue(self, db: Any, delivery: Delivery) -> "Message":
-        from axil.messaging.queues import Message
-
+    def _enqueue(self, db: Any, delivery: Delivery) -> Message:
         queues, now = self._hub.queues, self._hub.clock.now()
         queue, table = delivery.consumer.queue, queues.tables.messages
         queues.enqueue(db, [(queue, delivery.type, delivery.key, delivery.body, now)], now)
