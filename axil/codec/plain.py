@@ -14,7 +14,7 @@ def is_small_json(value: Any) -> bool:
     characters = 0
     pending = [value]
     for items in pending:
-        if len(items) > _MAX_ITEMS or len(pending) > MAX_DEPTH:
+        if len(items) > _MAX_ITEMS:
             return False
         if type(items) is dict:
             for key in items:
@@ -31,6 +31,8 @@ def is_small_json(value: Any) -> bool:
                     return False
             elif cls is dict or cls is list:
                 pending.append(item)
+                if len(pending) > MAX_DEPTH:
+                    return False
             elif cls is float:
                 if item - item != 0.0:  # NaN or infinite
                     return False

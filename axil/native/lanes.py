@@ -53,12 +53,13 @@ class Lanes:
         self, driver: "Driver", scope: anyio.CancelScope, attempt: Attempt | None
     ) -> None:
         worker, context, writes = driver.worker, contextvars.copy_context(), 0
-        writer = worker.writer
+        writer, last = worker.writer, False
         with scope:
             self._scopes[scope] = None
             try:
                 while not (driver.gone or worker.aborting):
                     if attempt is not None:
+                        last = driver.journal.state.left == 1 and attempt.call.item is None
                         driver.finish(attempt, await worker.caller.run(attempt))
                         attempt = None
                     if self._parked or driver.gone or scope.cancel_called:
@@ -70,6 +71,8 @@ class Lanes:
                         if writes < _WRITES_IN_A_ROW and writer.leaves_to_lane(driver):
                             writes += 1
                             await writer.write_alone(driver)
+                        elif last:
+                            break  # It would most likely be woken only to end.
                         else:
                             writer.schedule(driver)
                         if self._next is None and not driver.gone:
