@@ -19,7 +19,7 @@ from axil.native.store import Origin, Place, Store, Stored
 from axil.native.tasks import Signal, Spawner, fire, scopes, signals
 from axil.native.waiters import Waiter, Waiters
 from axil.native.writer import Writer
-from axil.runtime.engine import Settings
+from axil.runtime.engine import Settings, unsure_start
 from axil.runtime.logs import log, logger
 
 _LAST_WRITES = 5.0
@@ -192,8 +192,7 @@ class Worker:
         id, creation = driver.id, self._creating.pop(driver.id, None)
         if creation is not None:
             if isinstance(error, StoreError):
-                advice = "may not have been stored. Starting it again with that id is safe"
-                error = StoreError(f"Run {id!r} {advice}. {error}")
+                error = unsure_start(id, error)
             creation.end(False, error)
         elif error is not None:
             log(logging.ERROR, "Run %r cannot go on here", id, run_id=id, exc_info=error)

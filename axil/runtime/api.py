@@ -31,7 +31,15 @@ from axil.machine import Answer, Started, State
 from axil.messaging.current import START, Row
 from axil.runtime import arguments
 from axil.runtime.compiled import PLAIN, CompiledSaga
-from axil.runtime.engine import Engine, Follower, Query, Settings, Snapshot, Submission
+from axil.runtime.engine import (
+    Engine,
+    Follower,
+    Query,
+    Settings,
+    Snapshot,
+    Submission,
+    unsure_start,
+)
 from axil.runtime.failures import storable
 from axil.runtime.identity import MAX_ID, RunIds, Token, check_run_id
 from axil.runtime.logs import log
@@ -45,6 +53,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _STATUSES = {status.value: status for status in RunStatus}
+_STORING = 5.0
+"""Seconds past its timeout for which `run` waits to know that the run is stored."""
 _META = b"#"
 """Begins a line with a run's `meta`, ahead of its input in the outbox. No JSON text begins so."""
 
@@ -86,13 +96,21 @@ class Runtime(Upkeep):
         if limit is None:
             snapshot = await self._engine.run(submission)
         else:
-            snapshot = await self._within(
-                limit, submission.started.id, self._engine.run(submission)
-            )
+            snapshot = await self._run_within(limit, submission)
         run = self._view(snapshot)
         if snapshot.state.status != "completed":
             raise SagaFailed(_explain(run), run) from _cause(snapshot)
         return run
+
+    async def _run_within(self, limit: float, submission: Submission) -> Snapshot:
+        id = submission.started.id
+        try:
+            return await self._within(limit, id, self._engine.run(submission))
+        except TimeoutError:  # It says that the run goes on, and the start may have been cut off.
+            with anyio.move_on_after(_STORING):
+                await self._engine.start(submission)
+                raise
+        raise unsure_start(id, f"The store did not answer within {limit + _STORING:g} s.")
 
     async def start(
         self, saga: type | str, input: Any = None, *, id: str | None = None, using: object = None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 import attrs
 from msgspec import Struct
 
+from axil.errors import StoreError
 from axil.machine import Control, Graph, Note, Started, State
 from axil.runtime.cipher import Cipher
 from axil.runtime.health import Pulses
@@ -58,6 +59,11 @@ class Submission(Struct, gc=False):
     def check(self, state: State) -> None:
         """Call it with the run that already has the id. Raises `Conflict` if that is another."""
         self.code.check_same(self.started.input, state)
+
+
+def unsure_start(id: str, why: object) -> StoreError:
+    advice = "Starting it again with that id is safe"
+    return StoreError(f"Run {id!r} may not have been stored. {advice}. {why}")
 
 
 @attrs.frozen(kw_only=True)

@@ -121,6 +121,24 @@ async def test_a_start_in_a_long_outage_fails_and_names_the_run(url):
         assert (await runtime.run(Pair, 1, id="r")).result == 1
 
 
+async def test_a_timeout_in_an_outage_does_not_say_that_the_run_goes_on(url, monkeypatch):
+    monkeypatch.setattr("axil.runtime.api._STORING", 0.01)
+    async with axil.connect(url, services=[Pair()]) as runtime:
+        outage = Outage(runtime, stored=False)
+        outage.on = True
+        with pytest.raises(StoreError, match="'r' may not have been stored"):
+            await runtime.run(Pair, 1, id="r", timeout=0.01)
+        outage.on = False
+        assert (await runtime.run(Pair, 1, id="r")).result == 1
+
+
+async def test_a_timeout_does_not_hide_a_conflict(url):
+    async with axil.connect(url, services=[Pair()]) as runtime:
+        await runtime.run(Pair, 1, id="r")
+        with pytest.raises(axil.Conflict):
+            await runtime.run(Pair, 2, id="r", timeout=1e-6)
+
+
 async def test_a_worker_cut_off_from_its_store_stops_its_steps(url):
     stopped = anyio.Event()
 

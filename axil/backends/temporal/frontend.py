@@ -25,7 +25,7 @@ from axil.backends.temporal.workers import Workers
 from axil.backends.temporal.workflow import Host
 from axil.errors import Blocked, Conflict, NotConnected, RunNotFound, StoreError, Unsupported
 from axil.machine import Call, Control, Note, State
-from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission
+from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission, unsure_start
 from axil.runtime.logs import log
 from axil.runtime.loops import threadsafe_scheduler
 
@@ -125,8 +125,7 @@ class TemporalEngine:
         try:
             address = await self._courier.create(graph, submission.started)
         except StoreError as error:
-            advice = "may not have been stored. Starting it again with that id is safe"
-            raise StoreError(f"Run {id!r} {advice}. {error}") from None
+            raise unsure_start(id, error) from None
         if address is None:
             try:
                 submission.check((await reading.latest(self._server, id)).state)

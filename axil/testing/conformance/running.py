@@ -119,6 +119,16 @@ class RunningCases(Cases):
             await rig.rests(runtime, "completed")
             script.expect("a b")
 
+    async def test_even_the_shortest_timeout_leaves_the_run_stored(self, rig: Rig) -> None:
+        script = Script(rig, do("a", Body(held=True)), B)
+        async with script.connect() as runtime:
+            with pytest.raises(TimeoutError):
+                await runtime.run(script.saga, id=rig.id, timeout=1e-6)
+            assert (await runtime.get(rig.id)).status in ("pending", "running")
+            script.release("a")
+            await rig.rests(runtime, "completed")
+            script.expect("a b")
+
     async def test_runs_are_filtered_and_paged(self, rig: Rig) -> None:
         script = Script(rig)
         good, bad = script.define(A), script.define(do("b", "reject"), name="bad")
