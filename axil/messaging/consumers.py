@@ -24,12 +24,13 @@ from axil.machine import Answer
 from axil.messaging import names, statements, wire
 from axil.messaging.calls import admit, stop_if_cancelled
 from axil.messaging.current import Transaction, acting, answered, emit
-from axil.messaging.sharing import SharedCommit
+from axil.messaging.lines import BATCH
 from axil.messaging.work import PROCEED, Work
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.failures import storable
 from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
+from axil.runtime.sharing import Shared
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -89,8 +90,8 @@ class Handler(Consumer):
         super().__init__(hub, spec.name, [spec.on_event.type])
         self.spec, self._instance, self.retry = spec, instance, spec.retry
         self._threads = anyio.CapacityLimiter(float("inf"))
-        self._acknowledgements: SharedCommit[int, set[int]] = SharedCommit(
-            lambda numbers: hub.database.run_sql(statements.acknowledge, numbers)
+        self._acknowledgements: Shared[int, set[int]] = Shared(
+            lambda numbers: hub.database.run_sql(statements.acknowledge, numbers), BATCH
         )
         try:
             self._codec = Codec(spec.payload_type)

@@ -18,9 +18,9 @@ from axil.messaging import calls, names, sending
 from axil.messaging.consumers import Handler, consumers_of
 from axil.messaging.current import READY, Row, Transaction, current
 from axil.messaging.dialect import Dialect
+from axil.messaging.lines import BATCH, BATCH_BYTES
 from axil.messaging.marks import Marks
 from axil.messaging.options import INBOX_TTL, Options
-from axil.messaging.sharing import SharedCommit
 from axil.messaging.starts import start_pending
 from axil.messaging.storage import Storage
 from axil.runtime.catalog import Catalog
@@ -29,6 +29,7 @@ from axil.runtime.clock import Clock
 from axil.runtime.health import Pulses, supervise
 from axil.runtime.logs import log
 from axil.runtime.loops import threadsafe_scheduler
+from axil.runtime.sharing import Shared
 
 if TYPE_CHECKING:
     from axil.messaging.database import Database
@@ -79,7 +80,9 @@ class Hub:
         self.now = clock.now if options.virtual_time else self.storage.clock.now
         """The database's time. All that is stored or compared there is by this clock."""
         self.marks = Marks(self)
-        self.publications: SharedCommit[Row, None] = SharedCommit(partial(sending.store, self))
+        self.publications: Shared[Row, None] = Shared(
+            partial(sending.store, self), BATCH, BATCH_BYTES
+        )
         """Of rows that are in no caller's transaction."""
         self.consumers = consumers_of(self)
         """By handler."""
@@ -109,6 +112,7 @@ class Hub:
             self._closed = True
             binding.unbind(self)
             with anyio.CancelScope(shield=True):
+                await self.publications.settle()
                 await self._try_to_subscribe()
             await self.storage.close()
 

@@ -1,6 +1,7 @@
 """Ways in which an event could be lost, doubled or sent falsely."""
 
 import asyncio
+import random
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
@@ -309,3 +310,24 @@ async def test_using_takes_a_connection_with_raw_cursors(postgres):
         with psycopg.connect(postgres.url, cursor_factory=psycopg.RawCursor) as db:
             await runtime.publish(Event("a", 1), using=db)
     assert postgres.count("outbox") == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_events_published_side_by_side_arrive_once_and_in_order(db, seed):
+    pauses, seen = random.Random(seed), {key: [] for key in "abcdefgh"}
+
+    class Listener:
+        @on_event("counted")
+        async def note(self, event: Event[int]):
+            seen[event.key].append(event.payload)
+
+    async def count(key):
+        for n in range(20):
+            await runtime.publish(Event("counted", n, key=key))
+            for _ in range(pauses.randrange(20)):
+                await anyio.lowlevel.checkpoint()
+
+    async with axil.connect("memory://", services=[Listener()], database=db.url) as runtime:
+        await asyncio.gather(*map(count, seen))
+        await until(lambda: db.count("outbox") == db.count("messages") == 0)
+    assert list(seen.values()) == [list(range(20))] * len(seen)

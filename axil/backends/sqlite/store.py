@@ -14,6 +14,7 @@ from axil.native import Stored, Write
 from axil.native.sql import DatabaseClock
 from axil.runtime.engine import Query
 from axil.runtime.logs import log
+from axil.runtime.sharing import Shared
 
 # Where the disk flushes in microseconds, going to a thread and back costs as much as the commit.
 # So while small writes are that quick they are made on the event loop, if no lock is in the way.
@@ -22,6 +23,8 @@ _QUICK, _WEIGHT = 0.0005, 0.1
 # Preparing one batch while another is stored takes twice the commits, which a slow disk loses by.
 _QUICK_EACH = 0.00004
 """Seconds for each write of a lone batch. Two batches have half as many writes to a commit."""
+_SHARERS = 32
+"""How many control calls share a commit, and how many reads of one run each share a query."""
 
 
 class SqliteStore:
@@ -35,6 +38,10 @@ class SqliteStore:
         self._excess = 0.0
         """The same for how much longer than quick a larger batch takes."""
         self.batches = 1
+        self._amendments: Shared[writing.Amendment, None] = Shared(self._amend_all, _SHARERS)
+        self._loads: Shared[str, list[Stored]] = Shared(
+            lambda ids: self._reads.run(reading.load, ids, None), _SHARERS
+        )
 
     @asynccontextmanager
     async def opened(self, changed: Callable[[], None]) -> AsyncIterator[None]:
@@ -69,7 +76,14 @@ class SqliteStore:
         return refused
 
     async def amend(self, id: str, decide: Callable[[Stored], Write | None]) -> bool:
-        return await self._writes.run(writing.amend, id, decide)
+        await self._amendments.add(one := writing.Amendment(id, decide))
+        if isinstance(one.outcome, Exception):
+            raise one.outcome
+        return bool(one.outcome)
+
+    async def _amend_all(self, amendments: list[writing.Amendment]) -> None:
+        while amendments:
+            amendments = await self._writes.run(writing.amend, amendments)
 
     async def claim(
         self, worker: str, sagas: Collection[str], limit: int, lease: float
@@ -86,7 +100,10 @@ class SqliteStore:
         return await self._reads.run(reading.count, saga)
 
     async def load(self, ids: Collection[str], after: int | None = None) -> list[Stored]:
-        return await self._reads.run(reading.load, ids, after)
+        if len(ids) != 1 or after is not None:
+            return await self._reads.run(reading.load, ids, after)
+        (id,) = ids
+        return [stored for stored in await self._loads.add(id) if stored.id == id]
 
     async def peek(self, ids: Collection[str]) -> dict[str, tuple[int, str]]:
         return await self._reads.run(reading.peek, ids)

@@ -1,12 +1,18 @@
 """Changes other than batches of writes. Each function here is called on the writing thread."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Collection
+
+from msgspec import Struct
 
 from axil.backends.sqlite import batches, reading
 from axil.backends.sqlite.reading import IN_LIST, as_list, clock
 from axil.native import Origin, Stored, Write
 from axil.native.sql import graph_digest
+
+_LONGEST_LOCK = 0.05
+"""Seconds. A large run is slow to amend, and leases must be renewed in between."""
 
 
 def store_graph(db: sqlite3.Connection, origin: Origin) -> int:
@@ -15,13 +21,32 @@ def store_graph(db: sqlite3.Connection, origin: Origin) -> int:
     return int(db.execute("SELECT n FROM axil_graphs WHERE digest = ?", (digest,)).fetchall()[0][0])
 
 
-def amend(db: sqlite3.Connection, id: str, decide: Callable[[Stored], Write | None]) -> bool:
+class Amendment(Struct, eq=False):
+    id: str
+    decide: Callable[[Stored], Write | None]
+    outcome: bool | Exception | None = None
+    """Whether there is such a run, or what `decide` raised."""
+
+
+def amend(db: sqlite3.Connection, amendments: list[Amendment]) -> list[Amendment]:
+    """Make the first of each run's, for as long as that is quick. Returns the others."""
+    firsts, writes = {one.id: one for one in reversed(amendments)}, []
     with db:
         db.execute("BEGIN IMMEDIATE")
-        found = reading.by_id(db, [id])
-        if found and (one := decide(found[0])) is not None:
-            batches.insert(db, batches.pack([one], {}))
-    return bool(found)
+        found = {stored.id: stored for stored in reading.by_id(db, firsts)}
+        until = time.monotonic() + _LONGEST_LOCK
+        for one in (one for one in amendments if firsts[one.id] is one):
+            try:
+                one.outcome = one.id in found
+                if one.outcome and (write := one.decide(found[one.id])) is not None:
+                    writes.append(write)
+            except Exception as error:
+                one.outcome = error
+            if time.monotonic() > until:
+                break
+        if writes:
+            batches.insert(db, batches.pack(writes, {}))
+    return [one for one in amendments if one.outcome is None]
 
 
 def claim(

@@ -162,6 +162,34 @@ class StoreSuite:
             await store.amend("a", fail)
         await put(store, Write("a", 1, b"2"))
 
+    async def test_calls_side_by_side_each_get_their_own_answer(self, store: Store) -> None:
+        await put(store, new("a"), new("b"), new("bad"))
+        answers: dict[str, list[object]] = {id: [] for id in ("a", "b", "bad", "none")}
+
+        def decide(run: Stored) -> Write:
+            if run.id == "bad":
+                raise TimeoutError(run.id)
+            return Write(run.id, run.version, b"amended")
+
+        async def call(id: str) -> None:
+            try:
+                answer: object = await store.amend(id, decide)
+            except TimeoutError as error:
+                answer = str(error)
+            found = await store.load([id])
+            answers[id].append((answer, [(run.id, run.version > 1) for run in found]))
+
+        async with anyio.create_task_group() as tasks:
+            for id in [*answers] * 10:
+                tasks.start_soon(call, id)
+        assert answers == {
+            "a": [(True, [("a", True)])] * 10,
+            "b": [(True, [("b", True)])] * 10,
+            "bad": [("bad", [("bad", False)])] * 10,
+            "none": [(False, [])] * 10,
+        }
+        assert await store.peek(["a", "b"]) == dict.fromkeys("ab", (11, "running"))
+
     async def test_claims_take_what_is_due_earliest_first(self, store: Store) -> None:
         now = store.now()
         await put(store, new("b", due=now - 5, blocked="why"), new("a", due=now - 9))

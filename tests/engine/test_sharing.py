@@ -1,19 +1,19 @@
-"""Publications and acknowledgements that share a commit."""
+"""Requests that share a trip to the database."""
 
 import asyncio
-import random
 
 import anyio
 import pytest
 
-import axil
-from axil import Event, on_event
 from axil.errors import StoreError
-from axil.messaging.lines import BATCH, BATCH_BYTES
-from axil.messaging.sharing import SharedCommit
-from tests.messaging.kit import until
+from axil.runtime.sharing import Shared
 
 pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
 
 
 class Disk:
@@ -21,7 +21,7 @@ class Disk:
 
     def __init__(self):
         self.batches, self.turns = [], anyio.Semaphore(0)
-        self.shared = SharedCommit(self.write)
+        self.shared = Shared(self.write, 5, 100)
 
     async def write(self, items):
         self.batches.append(items)
@@ -65,16 +65,18 @@ async def test_a_cancelled_caller_fails_no_other(cancelled):
     assert all(task.result() for task in tasks.values())
 
 
-async def test_a_cancelled_caller_waits_for_a_write_that_has_begun():
+async def test_a_batch_that_has_begun_goes_on_without_its_callers():
     disk = Disk()
     await disk.add("a")
-    second, third = await disk.add("b", "c")
+    tasks = await disk.add("b", "c")
     await disk.let_through(1)
-    second.cancel()
+    for task in tasks:
+        task.cancel()
+    settled = asyncio.create_task(disk.shared.settle())
     await anyio.wait_all_tasks_blocked()
-    assert not second.done()
+    assert [task.done() for task in (*tasks, settled)] == [True, True, False]
     await disk.let_through(1)
-    assert (second.cancelled(), third.result()) == (True, 2)
+    assert (settled.done(), disk.batches) == (True, [["a"], ["b", "c"]])
 
 
 async def test_a_failure_reaches_all_in_its_batch_and_no_later_one():
@@ -87,30 +89,9 @@ async def test_a_failure_reaches_all_in_its_batch_and_no_later_one():
     assert [type(result) for result in results] == [int, StoreError, StoreError, int]
 
 
-@pytest.mark.parametrize(("size", "most"), [(0, BATCH), (BATCH_BYTES // 2, 2)])
+@pytest.mark.parametrize(("size", "most"), [(0, 5), (50, 2)])
 async def test_a_batch_is_bounded(size, most):
     disk = Disk()
     await disk.add(*range(2 * most + 2), size=size)
     await disk.let_through(4)
     assert [len(batch) for batch in disk.batches] == [1, most, most, 1]
-
-
-@pytest.mark.parametrize("seed", range(3))
-async def test_events_published_side_by_side_arrive_once_and_in_order(db, seed):
-    pauses, seen = random.Random(seed), {key: [] for key in "abcdefgh"}
-
-    class Listener:
-        @on_event("counted")
-        async def note(self, event: Event[int]):
-            seen[event.key].append(event.payload)
-
-    async def count(key):
-        for n in range(20):
-            await runtime.publish(Event("counted", n, key=key))
-            for _ in range(pauses.randrange(20)):
-                await anyio.lowlevel.checkpoint()
-
-    async with axil.connect("memory://", services=[Listener()], database=db.url) as runtime:
-        await asyncio.gather(*map(count, seen))
-        await until(lambda: db.count("outbox") == db.count("messages") == 0)
-    assert list(seen.values()) == [list(range(20))] * len(seen)
