@@ -6,6 +6,7 @@ than twice as much for each unit at the larger size.
 
 import asyncio
 import dataclasses
+import gc
 import multiprocessing
 import os
 import time
@@ -30,6 +31,7 @@ _LANES = 100
 
 
 async def timed(count: int, one: Callable[[int], Awaitable[object]], lanes: int = _LANES) -> float:
+    gc.collect()  # What the imports left, which takes longer than the smallest cases.
     numbers, began = iter(range(count)), time.perf_counter()
 
     async def lane() -> None:

@@ -8,7 +8,7 @@ control calls do, and `children` how runs follow each other. Each opens with its
 """
 
 from axil.machine.attempts import proves_effect
-from axil.machine.children import saga_of, unborn
+from axil.machine.children import saga_of, sendable, unborn
 from axil.machine.events import (
     Answer,
     Call,
@@ -94,6 +94,7 @@ __all__ = [
     "proves_effect",
     "result_of",
     "saga_of",
+    "sendable",
     "step_statuses",
     "stuck_on",
     "tick",

@@ -4,7 +4,7 @@ The rules that this module keeps:
 
 - The parent's task mirrors the child: it succeeds, fails or is stuck as the child is.
 - A child that has compensated itself is owed nothing. Undoing any other child rolls it back.
-- Messages go out in order and may come twice, so each has a serial and old ones are ignored.
+- Messages reach a run in order and may come twice, so each has a serial and old ones are ignored.
 """
 
 from msgspec.structs import replace
@@ -39,6 +39,15 @@ def spawn(s: State, task: Task, input: Value) -> None:
     s.send(task.child, Started(task.child, input, None, parent, s.meta), name)
     s.move(task, "waiting")
     s.note_task("waiting", task, detail=task.child)
+
+
+def sendable(s: State) -> list[Message]:
+    """The next messages that may go out together, since each is for another run."""
+    found: dict[str, Message] = {}
+    for message in s.outgoing:
+        if found.setdefault(message.run, message) is not message:
+            break
+    return list(found.values())
 
 
 def saga_of(s: State, message: Message) -> str:

@@ -155,7 +155,7 @@ class Report(_Event, frozen=True, tag="report"):
 
 
 class Sent(_Event, frozen=True, tag="sent"):
-    """The message with this serial has been delivered."""
+    """The messages up to this serial have been delivered."""
 
     serial: int
 

@@ -9,6 +9,8 @@ import logging
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
+import anyio
+
 from axil import machine
 from axil.errors import Blocked
 from axil.machine import Cut, Event, KeyGranted, Message, Outcome, Sent
@@ -266,7 +268,7 @@ class Driver:
             return
         if state.outgoing and not (self.sending or Sent in map(type, self.events)):
             self.sending = True
-            worker.tasks.start_soon(self._send, state.outgoing[0])
+            worker.tasks.start_soon(self._send, machine.sendable(state))
         if state.ready and state.turn and not self.spare:
             worker.slots.want(self)
         if state.timers or state.deadline is not None or self.queued_until or self._linger_until:
@@ -298,14 +300,22 @@ class Driver:
         self.spare += 1
         self.worker.writer.schedule(self)
 
-    async def _send(self, message: Message) -> None:
-        try:
-            await self.worker.courier.deliver(self.journal.state, message)
-            self.events.append(Sent(message.serial))
-        except Exception as error:
-            self._block(error)
+    async def _send(self, messages: list[Message]) -> None:
+        """Side by side, so that they share commits."""
+        async with anyio.create_task_group() as tasks:
+            for message in messages[1:]:
+                tasks.start_soon(self._deliver, message)
+            await self._deliver(messages[0])
+        if self.blocked is None:
+            self.events.append(Sent(messages[-1].serial))
         self.sending = False
         self.worker.writer.schedule(self)
+
+    async def _deliver(self, message: Message) -> None:
+        try:
+            await self.worker.courier.deliver(self.journal.state, message)
+        except Exception as error:
+            self._block(error)
 
     def lose(self) -> None:
         """Another worker has the run. Stop at once, but let it know of effects that exist."""

@@ -14,6 +14,7 @@ import pytest
 import axil
 from axil import retry, saga, step
 from axil.backends.sqlite import store as sqlite_store
+from axil.backends.sqlite import writing
 from axil.native import Origin, Place, Write
 
 pytestmark = pytest.mark.anyio
@@ -169,6 +170,60 @@ async def test_a_drain_lets_go_of_runs_that_were_being_claimed(tmp_path, monkeyp
         assert (stored.status, stored.owner) == ("pending", None)
 
 
+@saga
+class Child:
+    def __init__(self):
+        self.calls = []
+
+    @step
+    async def note(self, n: int) -> int:
+        self.calls.append(n)
+        return n
+
+
+@saga
+class Parent:
+    @step(each=lambda: range(8), saga=Child)
+    async def child(self, item: int) -> int:
+        return item
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_children_that_start_together_share_a_commit(url, anyio_backend):
+    async with axil.connect(url, services=[Parent]) as runtime:
+        store, new = runtime._engine.store, []
+        real = store.write
+
+        async def write(writes):
+            new.append(sum(one.origin is not None for one in writes))
+            return await real(writes)
+
+        store.write = write
+        assert (await runtime.run(Parent)).result == list(range(8))
+    assert max(new) >= 7
+
+
+@pytest.mark.parametrize("failing", [0, 3, 7])
+async def test_a_child_that_cannot_be_started_is_left_to_the_next_worker(tmp_path, failing):
+    url, child = f"sqlite:///{tmp_path}/axil.db", Child()
+    async with axil.connect(url, services=[Parent, child]) as runtime:
+        courier = runtime._engine.worker.courier
+        real = courier.deliver
+
+        async def deliver(sender, message):
+            if message.run == f"p:child[{failing}]":
+                raise RuntimeError("not here")
+            await real(sender, message)
+
+        courier.deliver = deliver
+        await runtime.start(Parent, id="p")
+        while "not here" not in ((await runtime.get("p")).blocked or ""):
+            await anyio.sleep(0.001)
+    async with axil.connect(url, services=[Parent, child]) as runtime:
+        assert (await runtime.wait("p", timeout=60)).result == list(range(8))
+    assert sorted(child.calls) == list(range(8))
+
+
 def created(ids):
     return [Write(str(id), 0, b"1", Place("running"), Origin("s", b"{}", 1.0)) for id in ids]
 
@@ -182,6 +237,23 @@ async def test_a_sqlite_batch_of_any_size_stores_exactly_its_writes(tmp_path, co
     with closing(sqlite3.connect(store.path)) as db:
         for table in ("axil_runs", "axil_journal"):
             assert db.execute(f"SELECT count(*) FROM {table}").fetchone() == (2 * count,)
+
+
+async def test_slow_amendments_let_go_of_sqlite_s_lock_in_between(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_LONGEST_LOCK", -1)
+    store, seen = sqlite_store.SqliteStore(tmp_path / "axil.db"), []
+
+    def decide(run):
+        with closing(sqlite3.connect(store.path)) as db:
+            seen.append(db.execute("SELECT count(*) FROM axil_journal").fetchone()[0])
+        return Write(run.id, run.version, b"2")
+
+    async with store.opened(lambda: None):
+        await store.write(created(range(5)))
+        async with anyio.create_task_group() as tasks:
+            for id in "01234":
+                tasks.start_soon(store.amend, id, decide)
+    assert seen == [5, 6, 7, 8, 9]
 
 
 async def test_sqlite_takes_two_batches_only_while_its_disk_is_quick(tmp_path, monkeypatch):
