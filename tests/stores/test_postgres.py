@@ -85,6 +85,18 @@ async def test_the_first_run_to_end_is_announced_at_once(database, schema, monke
         assert len(other.hints) == 2
 
 
+async def test_a_worker_that_claims_runs_announces_each_end(database, schema, monkeypatch):
+    monkeypatch.setattr("axil.backends.postgres.listener._TICK", HOUR)
+    monkeypatch.setattr("axil.backends.postgres.listener._SERVING", HOUR)
+    async with opened(database, schema) as store, opened(database, schema) as client:
+        for id in "abc":
+            await put(client, new(id, due=0.0))
+            assert await claimed(store, "w") == [id]
+            client.hints.clear()
+            await put(store, Write(id, 2, b"2", Place("completed")))
+            await until(lambda: client.hints)
+
+
 async def test_the_listener_comes_back_and_hears_of_progress(database, schema):
     async with opened(named(database, schema), schema) as store, opened(database, schema) as other:
         for pid in backends(database, schema):

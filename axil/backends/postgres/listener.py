@@ -1,6 +1,7 @@
 """One supervised connection that hears and sends hints, and reads the database's clock."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 
@@ -15,6 +16,8 @@ from axil.runtime.logs import log
 
 _TICK = 0.1
 """Seconds for which progress may go unannounced, and between hints where LISTEN cannot work."""
+_BRIEF, _SERVING = 0.004, 1.0
+"""Seconds between announcing ends, for that long after a claim: other processes wait for those."""
 _PING_EVERY = 2.0
 _LONGEST_PAUSE = 2.0
 _TIME = "SELECT date_part('epoch', clock_timestamp())"
@@ -37,6 +40,7 @@ class Listener:
         """This process has written what others may be waiting to read."""
         self.rested = anyio.Event()
         """Some of that is a run's end. It goes out at once, unless another just has."""
+        self.claimed_at = -math.inf
         self.pulse = pulse
 
     async def open(self, changed: Callable[[], None]) -> Link:
@@ -77,7 +81,8 @@ class Listener:
     async def _attend(self, link: Link, changed: Callable[[], None]) -> None:
         pinged, hurried = time.monotonic(), False
         while True:
-            with anyio.move_on_after(_TICK):
+            serving = time.monotonic() - self.claimed_at < _SERVING
+            with anyio.move_on_after(_BRIEF if hurried and serving else _TICK):
                 await (anyio.sleep_forever() if hurried else self.rested.wait())
             if hurried := self.rested.is_set():
                 self.rested = anyio.Event()

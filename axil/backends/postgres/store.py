@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, closing
@@ -181,6 +182,8 @@ class PostgresStore:
         async def claim(link: Link) -> tuple[list[Stored], float | None]:
             query = f"SELECT * FROM {self._quoted}.claim($1, $2, $3, $4)"
             *rows, end = await link.fetch(query, worker, list(sagas), limit, lease)
+            if rows:
+                self.listener.claimed_at = time.monotonic()
             return await self._assemble(link, rows), end["due"]
 
         return await self._work.run(claim)

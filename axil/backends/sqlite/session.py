@@ -20,8 +20,11 @@ T = TypeVar("T")
 
 _OLDEST_SQLITE = (3, 35)  # For RETURNING.
 _BUSY_TIMEOUT = 30.0
-_WATCH_EVERY = 0.025
-"""Seconds between asking whether another process has written. Asking reads shared memory."""
+_EAGER, _PATIENT, _EASING = 0.004, 0.025, 1.25
+"""Seconds between asking whether another process has written, which reads shared memory.
+
+A session is eager when one just has and it has no jobs, and eases off from there.
+"""
 
 
 def connect(path: Path, create: bool = True) -> sqlite3.Connection:
@@ -91,6 +94,7 @@ class Session:
         self._patient = True
         self._lock = threading.Lock()
         self._data_version = self._watched_at = 0.0
+        self._watch_every = _PATIENT
         self._last: _Job | None = None
         _sessions.add(self)
         threading.Thread(target=self._serve, name="axil-sqlite", daemon=True).start()
@@ -137,10 +141,10 @@ class Session:
             await self._last.done.wait()
 
     def _serve(self) -> None:
-        timeout = None if self._changed is None else _WATCH_EVERY
+        watches = self._changed is not None
         while True:
             try:
-                job = self._jobs.get(timeout=timeout)
+                job = self._jobs.get(timeout=self._watch_every if watches else None)
             except queue.Empty:
                 self._watch()
                 continue
@@ -150,7 +154,7 @@ class Session:
             if job is self._last:
                 return
             del job  # It may hold large values, and the next may be long in coming.
-            if timeout is not None and time.monotonic() - self._watched_at > timeout:
+            if watches and time.monotonic() - self._watched_at > _PATIENT:
                 self._watch()
 
     def _do(self, job: _Job) -> None:
@@ -171,7 +175,10 @@ class Session:
                 self._data_version = self._db.execute("PRAGMA data_version").fetchall()[0][0]
                 self._upkeep(self._db)
         if self._changed is not None and self._data_version != seen:
+            self._watch_every = _EAGER
             self._report(self._changed)
+        else:
+            self._watch_every = min(self._watch_every * _EASING, _PATIENT)
 
     def _report(self, callback: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # The loop has ended, and nobody is left to tell.
