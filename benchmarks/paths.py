@@ -1,4 +1,4 @@
-"""What each path costs on SQLite, at one size and at ten times that.
+"""What each path costs on SQLite or PostgreSQL, at one size and at ten times that.
 
 Each case does its work, checks it, and returns the seconds that it took. Nothing may cost more
 than twice as much for each unit at the larger size.
@@ -25,6 +25,7 @@ import axil
 from axil import saga, step
 from benchmarks import harness, workload
 from benchmarks.contenders import with_axil
+from benchmarks.postgres import POSTGRES
 from benchmarks.stores import SQLITE
 
 _LANES = 100
@@ -177,6 +178,40 @@ async def waits(url: str, count: int) -> float:
         return await timed(count, one)
 
 
+async def event_starts(url: str, count: int) -> float:
+    cls = axil.on_event("go")(steps("started", 1, _on_loop))
+    async with axil.connect(url, services=[cls]) as runtime:
+        took = await timed(count, lambda number: runtime.publish(axil.Event("go", number)))
+        return took + await completed(runtime, count)
+
+
+async def completed(runtime: axil.Runtime, count: int) -> float:
+    began = time.perf_counter()
+    while (await runtime.counts()).get("completed") != count:
+        await asyncio.sleep(0.02)
+    return time.perf_counter() - began
+
+
+@saga
+class Ask:
+    @step(wait=axil.Wait(int, success="answered"))
+    @axil.outbox
+    def ask(self, number: int) -> None:
+        axil.emit(axil.Event("asked", number))
+
+
+class Answerer:
+    @axil.inbox
+    @axil.on_event("asked")
+    def answer(self, event: axil.Event[int]) -> None:
+        axil.emit(axil.Event("answered", event.payload))
+
+
+async def requests(url: str, count: int) -> float:
+    async with axil.connect(url, services=[Ask, Answerer]) as runtime:
+        return await timed(count, partial(runtime.run, Ask))
+
+
 async def _hang(self: object, number: int) -> int:
     await asyncio.Event().wait()
     return number
@@ -188,8 +223,7 @@ async def recovery(url: str, count: int) -> float:
         await timed(count, partial(runtime.start, before))
     began = time.perf_counter()
     async with axil.connect(url, services=[after]) as runtime:
-        while (await runtime.counts()).get("completed") != count:
-            await asyncio.sleep(0.02)
+        await completed(runtime, count)
         return time.perf_counter() - began
 
 
@@ -226,6 +260,8 @@ CASES: dict[str, tuple[Callable[[str, int], Awaitable[float]], int]] = {
     "Four `def` steps, a run": (def_steps, 500),
     "Blocking API with 1 lane, a run": (blocking, 100),
     "Start, answer and wait, a run": (waits, 500),
+    "Started by an event, a run": (event_starts, 500),
+    "Request and reply by events, a run": (requests, 200),
     "Recovery, a run": (recovery, 1_000),
     "Parallel steps, a step": (parallel, 100),
     "Delayed steps, a step": (delays, 100),
@@ -241,16 +277,18 @@ def measure(name: str, url: str, count: int) -> float:
 if __name__ == "__main__":
     parser = harness.parser(__doc__)
     parser.add_argument("--only", default="", help="the cases with this in their name")
+    parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
     options, rows = parser.parse_args(), []
+    store = POSTGRES if options.postgres else SQLITE
     for name, (_, size) in CASES.items():
         if options.only.lower() in name.lower():
             costs = []
             for count in [size, size * 10] * options.repeats:
-                with SQLITE.fresh() as url:
+                with store.fresh() as url:
                     costs.append(harness.isolated(measure, name, url, count) * 1e6)
             small, large = median(costs[::2]), median(costs[1::2])
             rows.append(
                 (name, f"{size:,}", f"{small:,.0f}", f"{large:,.0f}", f"{large / small:.2f}x")
             )
     heads = ("Microseconds for", "Size", "At that size", "At ten times", "Ratio")
-    harness.show(f"Paths, median of {options.repeats}", heads, rows)
+    harness.show(f"Paths on {store.name}, median of {options.repeats}", heads, rows)

@@ -24,13 +24,11 @@ from axil.machine import Answer
 from axil.messaging import names, statements, wire
 from axil.messaging.calls import admit, stop_if_cancelled
 from axil.messaging.current import Transaction, acting, answered, emit
-from axil.messaging.lines import BATCH
 from axil.messaging.work import PROCEED, Work
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.failures import storable
 from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
-from axil.runtime.sharing import Shared
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -90,9 +88,7 @@ class Handler(Consumer):
         super().__init__(hub, spec.name, [spec.on_event.type])
         self.spec, self._instance, self.retry = spec, instance, spec.retry
         self._threads = anyio.CapacityLimiter(float("inf"))
-        self._acknowledgements: Shared[int, set[int]] = Shared(
-            lambda numbers: hub.database.run_sql(statements.acknowledge, numbers), BATCH
-        )
+        self._acknowledgements = hub.shared(self._acknowledge)
         try:
             self._codec = Codec(spec.payload_type)
         except PayloadError as error:
@@ -141,6 +137,9 @@ class Handler(Consumer):
             if message.n not in await self._acknowledgements.add(message.n):
                 raise Overtaken
 
+    async def _acknowledge(self, numbers: list[int]) -> set[int]:
+        return await self.hub.database.run_sql(statements.acknowledge, numbers)
+
 
 class _Handling(Work):
     """The inbox's mark first, and the message's removal last, in the handler's transaction."""
@@ -182,12 +181,21 @@ class Starter(Consumer):
         assert saga.spec.on_event is not None
         super().__init__(hub, saga.spec.on_event.name, [saga.spec.on_event.type])
         self._saga = saga
+        self._admitted, self._records = hub.shared(self._find), hub.shared(self._record)
+
+    async def _find(self, marks: list[str]) -> set[str]:
+        hub = self.hub
+        return await hub.database.run_sql(statements.admitted, marks, hub.now(), write=False)
+
+    async def _record(self, marks: list[str]) -> None:
+        hub = self.hub
+        await hub.database.run_sql(statements.record, marks, hub.now() + hub.inbox_ttl)
 
     async def handle(self, message: "Message") -> None:
         envelope = self._subscribed(message)
         saga, head, runtime = self._saga.spec.name, envelope.head, self.hub.runtime
-        hub, mark = self.hub, digest(self.queue, head.source, head.id)[:32]
-        if await hub.database.run_sql(statements.has_admitted, mark, hub.now(), write=False):
+        mark = digest(self.queue, head.source, head.id)[:32]
+        if mark in await self._admitted.add(mark):
             return
         id = f"{saga[:200]}-{mark}"
         input = _read(envelope.payload, self._saga.input)
@@ -200,7 +208,7 @@ class Starter(Consumer):
         except Conflict as error:
             raise Unfit(f"Conflict: {error}") from None
         # Afterwards, so that a crash loses no start. It outlasts a run that is purged.
-        await hub.database.run_sql(statements.admit, mark, hub.now(), hub.inbox_ttl)
+        await self._records.add(mark)
 
 
 class Replies(Consumer):

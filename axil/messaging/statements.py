@@ -61,8 +61,16 @@ def admit(execute: Execute, mark: str, now: float, ttl: float) -> bool:
     return bool(execute(sql, (mark, now + ttl, now)))
 
 
-def has_admitted(execute: Execute, mark: str, now: float) -> bool:
-    return bool(execute("SELECT 1 FROM {t}marks WHERE id = ? AND expires > ?", (mark, now)))
+def admitted(execute: Execute, marks: Collection[str], now: float) -> set[str]:
+    sql = "SELECT id FROM {t}marks WHERE expires > ? AND id IN"
+    return {mark for (mark,) in among(execute, sql, marks, now)}
+
+
+def record(execute: Execute, marks: Collection[str], expires: float) -> None:
+    """For messages that have taken effect. In one order, so that two workers cannot deadlock."""
+    rows = [(mark, expires) for mark in sorted(set(marks))]
+    again = "ON CONFLICT (id) DO UPDATE SET expires = excluded.expires"
+    insert(execute, "INSERT INTO {t}marks (id, expires)", rows, again)
 
 
 def acknowledge(execute: Execute, numbers: Collection[int]) -> set[int]:
