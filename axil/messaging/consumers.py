@@ -24,11 +24,13 @@ from axil.machine import Answer
 from axil.messaging import names, statements, wire
 from axil.messaging.calls import admit, stop_if_cancelled
 from axil.messaging.current import Transaction, acting, answered, emit
+from axil.messaging.lines import BATCH
 from axil.messaging.work import PROCEED, Work
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.failures import storable
 from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
+from axil.runtime.sharing import Shared
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -88,7 +90,7 @@ class Handler(Consumer):
         super().__init__(hub, spec.name, [spec.on_event.type])
         self.spec, self._instance, self.retry = spec, instance, spec.retry
         self._threads = anyio.CapacityLimiter(float("inf"))
-        self._acknowledgements = hub.shared(self._acknowledge)
+        self._acknowledgements = Shared(self._acknowledge, BATCH)
         try:
             self._codec = Codec(spec.payload_type)
         except PayloadError as error:
@@ -181,7 +183,7 @@ class Starter(Consumer):
         assert saga.spec.on_event is not None
         super().__init__(hub, saga.spec.on_event.name, [saga.spec.on_event.type])
         self._saga = saga
-        self._admitted, self._records = hub.shared(self._find), hub.shared(self._record)
+        self._admitted, self._records = Shared(self._find, BATCH), Shared(self._record, BATCH)
 
     async def _find(self, marks: list[str]) -> set[str]:
         hub = self.hub

@@ -3,10 +3,10 @@
 import logging
 import os
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import anyio.abc
@@ -38,9 +38,6 @@ if TYPE_CHECKING:
     from axil.messaging.relay import Relay
     from axil.runtime.api import Runtime
     from axil.runtime.observers import Observers
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _DORMANT_POLL = 0.5
 
@@ -83,8 +80,7 @@ class Hub:
         self.now = clock.now if options.virtual_time else self.storage.clock.now
         """The database's time. All that is stored or compared there is by this clock."""
         self.marks = Marks(self)
-        self._shared: list[Shared[Any, Any]] = []
-        self.publications = self.shared(partial(sending.store, self))
+        self.publications = Shared(partial(sending.store, self), BATCH, BATCH_BYTES)
         """Of rows that are in no caller's transaction."""
         self.consumers = consumers_of(self)
         """By handler."""
@@ -97,11 +93,6 @@ class Hub:
     @property
     def active(self) -> bool:
         return self.storage.is_open
-
-    def shared(self, serve: Callable[[list[T]], Awaitable[R]]) -> Shared[T, R]:
-        """For requests that can go to the database together. None outlasts this hub."""
-        self._shared.append(shared := Shared(serve, BATCH, BATCH_BYTES))
-        return shared
 
     def on_loop(self) -> bool:
         return threading.get_ident() == self._thread
@@ -119,8 +110,6 @@ class Hub:
             self._closed = True
             binding.unbind(self)
             with anyio.CancelScope(shield=True):
-                for shared in self._shared:
-                    await shared.settle()
                 await self._try_to_subscribe()
             await self.storage.close()
 

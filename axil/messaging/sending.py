@@ -105,7 +105,8 @@ async def write_async(hub: "Hub", row: Row, using: object) -> None:
         await _writer(hub, row).write_async(using)
     elif not write(hub, row, None):
         await hub.subscribe_bound()
-        await hub.publications.add(_stored(hub, row), len(row.body))
+        row = _stored(hub, row)
+        await (hub.publications.add(row, len(row.body)) if hub.on_loop() else store(hub, [row]))
 
 
 async def store(hub: "Hub", rows: list[Row]) -> None:

@@ -10,11 +10,19 @@ import anyio
 import anyio.to_thread
 import sniffio
 
+_Job = Callable[[], Coroutine[Any, Any, None]]
 
-def spawn_detached(function: Callable[[], Coroutine[Any, Any, None]]) -> object:
-    """Start a task outside the caller's cancel scopes. Keep the result while the task runs."""
+
+def spawn_detached(function: _Job, cut_off: _Job | None = None) -> object:
+    """Start a task outside the caller's cancel scopes. Keep the result while the task runs.
+
+    On asyncio anybody can cancel it, even before it has begun. Then `cut_off` runs.
+    """
     if sniffio.current_async_library() == "asyncio":
-        return asyncio.create_task(function())
+        task = asyncio.create_task(function())
+        if cut_off is not None:
+            task.add_done_callback(lambda _: task.cancelled() and asyncio.create_task(cut_off()))
+        return task
     import trio
 
     return trio.lowlevel.spawn_system_task(function, context=contextvars.copy_context())

@@ -1,7 +1,7 @@
 """One trip to the database for the small requests that come while another is under way."""
 
+import contextvars
 import math
-from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
@@ -14,19 +14,21 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _Batch(Generic[T, R]):
-    result: R
+class _Request(Generic[T, R]):
+    outcome: R | Exception
 
-    def __init__(self) -> None:
-        self.items: dict[object, T] = {}
-        self.bytes, self.ended = 0, anyio.Event()
-        self.error: Exception | None = StoreError("The request was cut off, and may be stored.")
+    def __init__(self, item: T, size: float) -> None:
+        self.item, self.size = item, size
+        self.left, self.ended = False, anyio.Event()
 
 
 class Shared(Generic[T, R]):
     """There is no timer: a request that finds no other under way is made at once, by its caller.
 
-    None joins a batch that has begun, so each sees all that was stored before it came.
+    None joins a batch that has begun, so each sees all that was stored before it came. When a
+    caller is cancelled, so is its batch, and the caller waits for that to end. If `serve` gives
+    way, it is called again without that item, and must not repeat what it has done. So a request
+    outlasts its caller only if it would have done so alone. All callers are on one event loop.
     """
 
     def __init__(
@@ -34,8 +36,10 @@ class Shared(Generic[T, R]):
     ) -> None:
         self._serve, self._most, self._most_bytes = serve, most, most_bytes
         self._busy = False
-        self._waiting: deque[_Batch[T, R]] = deque()
-        self._under_way: _Batch[T, R] | None = None
+        self._requests: dict[_Request[T, R], None] = {}
+        """In order. Those of the batch that is under way come first."""
+        self._batch: list[_Request[T, R]] = []
+        self._interrupt: Callable[[], None] = lambda: None
         self._task: object = None
 
     async def add(self, item: T, size: int = 0) -> R:
@@ -46,41 +50,65 @@ class Shared(Generic[T, R]):
                 return await self._serve([item])
             finally:
                 self._pass_on()
-        batch, ticket = self._open_batch(), object()
-        batch.items[ticket] = item
-        batch.bytes += size
+        request: _Request[T, R] = _Request(item, size)
+        self._requests[request] = None
         try:
-            await batch.ended.wait()
-        finally:
-            del batch.items[ticket]  # A caller that leaves before its batch begins is left out.
-        if batch.error is not None:
-            raise batch.error
-        return batch.result
+            await request.ended.wait()
+        except anyio.get_cancelled_exc_class():
+            await self._withdraw(request)
+            raise
+        if isinstance(request.outcome, Exception):
+            raise request.outcome
+        return request.outcome
 
-    async def settle(self) -> None:
-        """Wait for a batch that its callers may all have left."""
-        if self._under_way is not None:
-            await self._under_way.ended.wait()
-
-    def _open_batch(self) -> _Batch[T, R]:
-        last = self._waiting[-1] if self._waiting else None
-        if last is None or len(last.items) >= self._most or last.bytes >= self._most_bytes:
-            self._waiting.append(last := _Batch())
-        return last
+    async def _withdraw(self, request: _Request[T, R]) -> None:
+        if request not in self._batch:
+            self._requests.pop(request, None)
+            return
+        request.left = True
+        self._interrupt()
+        with anyio.CancelScope(shield=True):
+            await request.ended.wait()
 
     def _pass_on(self) -> None:
-        self._busy, self._under_way = bool(self._waiting), None
+        self._busy = bool(self._requests)
         if self._busy:  # On no caller's task, since cancelling one must not fail the others.
-            self._task = spawn_detached(self._serve_next)
+            self._task = contextvars.Context().run(spawn_detached, self._serve_all, self._cut_off)
 
-    async def _serve_next(self) -> None:
-        batch = self._under_way = self._waiting.popleft()
+    async def _serve_all(self) -> None:
+        while self._requests:
+            self._fill_batch()
+            with anyio.CancelScope() as scope:
+                self._interrupt = scope.cancel
+                await self._serve_batch()
+            self._batch = [request for request in self._batch if request.left]
+            self._end(StoreError("The request was withdrawn."))
+        self._busy = False
+
+    def _fill_batch(self) -> None:
+        size = 0.0
+        for request in self._requests:
+            self._batch.append(request)
+            size += request.size
+            if len(self._batch) >= self._most or size >= self._most_bytes:
+                break
+
+    async def _serve_batch(self) -> None:
         try:
-            if batch.items:
-                batch.result = await self._serve(list(batch.items.values()))
-            batch.error = None
+            self._end(await self._serve([request.item for request in self._batch]))
         except Exception as error:
-            batch.error = error
-        finally:
-            batch.ended.set()
-            self._pass_on()
+            if isinstance(error, StoreError) or len(self._batch) == 1:
+                self._end(error)
+            for request in self._batch:  # The fault is in some item, so each goes alone.
+                request.size = math.inf
+
+    def _end(self, outcome: R | Exception) -> None:
+        for request in self._batch:
+            del self._requests[request]
+            request.outcome = outcome
+            request.ended.set()
+        self._batch = []
+
+    async def _cut_off(self) -> None:
+        self._end(StoreError("The request was cut off, and may be stored."))
+        self._pass_on()

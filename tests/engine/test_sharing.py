@@ -1,6 +1,7 @@
 """Requests that share a trip to the database."""
 
 import asyncio
+import contextvars
 
 import anyio
 import pytest
@@ -19,15 +20,19 @@ def anyio_backend():
 class Disk:
     """Holds each write until it is let through."""
 
-    def __init__(self):
+    def __init__(self, sees_through=False):
+        self.sees_through = sees_through
         self.batches, self.turns = [], anyio.Semaphore(0)
         self.shared = Shared(self.write, 5, 100)
 
     async def write(self, items):
         self.batches.append(items)
-        await self.turns.acquire()
+        with anyio.CancelScope(shield=self.sees_through):
+            await self.turns.acquire()
         if "bad" in items:
             raise StoreError("down")
+        if "unfit" in items:
+            raise TypeError
         return len(items)
 
     async def add(self, *items, size=0):
@@ -65,18 +70,67 @@ async def test_a_cancelled_caller_fails_no_other(cancelled):
     assert all(task.result() for task in tasks.values())
 
 
-async def test_a_batch_that_has_begun_goes_on_without_its_callers():
+async def test_a_cancelled_caller_stays_until_its_write_has_ended():
+    disk = Disk(sees_through=True)
+    await disk.add("a")
+    b, c = await disk.add("b", "c")
+    await disk.let_through(1)
+    b.cancel()
+    await anyio.wait_all_tasks_blocked()
+    assert not b.done()
+    await disk.let_through(1)
+    assert (b.cancelled(), c.result(), disk.batches) == (True, 2, [["a"], ["b", "c"]])
+
+
+async def test_a_batch_that_can_be_called_off_is_made_again_without_who_left():
     disk = Disk()
     await disk.add("a")
-    tasks = await disk.add("b", "c")
+    b, c = await disk.add("b", "c")
     await disk.let_through(1)
-    for task in tasks:
-        task.cancel()
-    settled = asyncio.create_task(disk.shared.settle())
+    b.cancel()
     await anyio.wait_all_tasks_blocked()
-    assert [task.done() for task in (*tasks, settled)] == [True, True, False]
+    assert b.cancelled()
     await disk.let_through(1)
-    assert (settled.done(), disk.batches) == (True, [["a"], ["b", "c"]])
+    assert (c.result(), disk.batches) == (1, [["a"], ["b", "c"], ["c"]])
+
+
+async def test_an_item_that_cannot_be_stored_fails_only_its_caller():
+    disk = Disk()
+    tasks = await disk.add("a", "b", "unfit", "c")
+    await disk.let_through(5)
+    results = await asyncio.gather(*tasks, return_exceptions=True)
+    assert [type(result) for result in results] == [int, int, TypeError, int]
+    assert disk.batches[2:] == [["b"], ["unfit"], ["c"]]
+
+
+@pytest.mark.parametrize("turns", range(1, 5))
+async def test_cancelling_every_task_does_not_stop_later_requests(turns):
+    disk, before = Disk(), asyncio.all_tasks()
+    await disk.add("a", "b")
+    disk.turns.release()
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    for task in asyncio.all_tasks() - before:
+        task.cancel()
+    disk.turns.release()
+    with anyio.fail_after(5):
+        assert await disk.shared.add("c") == 1
+
+
+async def test_a_batch_sees_no_caller_s_context():
+    who, seen = contextvars.ContextVar("who", default=None), []
+
+    async def serve(items):
+        seen.append((who.get(), items))
+        await asyncio.sleep(0)
+
+    async def add(name):
+        who.set(name)
+        await shared.add(name)
+
+    shared = Shared(serve, 5)
+    await asyncio.gather(*map(add, "abc"))
+    assert seen == [("a", ["a"]), (None, ["b", "c"])]
 
 
 async def test_a_failure_reaches_all_in_its_batch_and_no_later_one():

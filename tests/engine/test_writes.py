@@ -3,8 +3,9 @@
 import asyncio
 import contextvars
 import itertools
+import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import anyio
@@ -254,6 +255,53 @@ async def test_slow_amendments_let_go_of_sqlite_s_lock_in_between(tmp_path, monk
             for id in "01234":
                 tasks.start_soon(store.amend, id, decide)
     assert seen == [5, 6, 7, 8, 9]
+
+
+async def test_a_failed_amendment_does_not_fail_those_committed_before_it(tmp_path, monkeypatch):
+    store, real, rounds = sqlite_store.SqliteStore(tmp_path / "axil.db"), writing.amend, []
+
+    def amend(*args):
+        rounds.append(None)
+        if len(rounds) == 3:
+            raise sqlite3.OperationalError("disk I/O error")
+        real(*args)
+
+    async def call(id):
+        with suppress(axil.StoreError):
+            done.append(await store.amend(id, lambda run: Write(id, run.version, b"2")) and id)
+
+    monkeypatch.setattr(writing, "amend", amend)
+    async with store.opened(lambda: None):
+        await store.write(created(range(1)))
+        done = []
+        async with anyio.create_task_group() as tasks:
+            for _ in range(3):
+                tasks.start_soon(call, "0")
+        assert (done, await store.peek(["0"])) == (["0", "0"], {"0": (3, "running")})
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_an_amendment_is_made_once_whoever_is_cancelled_beside_it(tmp_path, seed):
+    store, rng = sqlite_store.SqliteStore(tmp_path / "axil.db"), random.Random(seed)
+    scopes, ids = [], [str(id) for id in range(200)]
+
+    async def call(id):
+        with anyio.CancelScope() as scope:
+            if int(id) % 2:
+                scopes.append(scope)
+            await store.amend(id, lambda run: Write(id, run.version, b"2"))
+
+    async with store.opened(lambda: None):
+        await store.write(created(ids))
+        async with anyio.create_task_group() as tasks:
+            for id in ids:
+                tasks.start_soon(call, id)
+                await anyio.lowlevel.checkpoint()
+                if scopes and rng.random() < 0.4:
+                    scopes.pop(rng.randrange(len(scopes))).cancel()
+        versions = await store.peek(ids)
+    assert {versions[id][0] for id in ids[::2]} == {2}
+    assert {versions[id][0] for id in ids[1::2]} <= {1, 2}
 
 
 async def test_sqlite_takes_two_batches_only_while_its_disk_is_quick(tmp_path, monkeypatch):

@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import sqlite3
 from collections import deque
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from types import SimpleNamespace
@@ -331,3 +333,40 @@ async def test_events_published_side_by_side_arrive_once_and_in_order(db, seed):
         await asyncio.gather(*map(count, seen))
         await until(lambda: db.count("outbox") == db.count("messages") == 0)
     assert list(seen.values()) == [list(range(20))] * len(seen)
+
+
+async def test_events_given_up_on_behind_a_transaction_are_never_stored(tmp_path):
+    held, go = asyncio.Event(), asyncio.Event()
+
+    class Service:
+        @transaction
+        async def hold(self):
+            held.set()
+            await go.wait()
+
+    service, path = Service(), tmp_path / "axil.db"
+    async with axil.connect(f"sqlite:///{path}", services=[service], worker=False) as runtime:
+        holding = asyncio.create_task(service.hold())
+        await held.wait()
+        tasks = [asyncio.create_task(runtime.publish(Event(type, 1))) for type in "abcd"]
+        for task in tasks[:3]:
+            await anyio.wait_all_tasks_blocked()
+            task.cancel()
+        await asyncio.wait(tasks[:3])
+        go.set()
+        await asyncio.gather(holding, tasks[3])
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT type FROM axil_outbox").fetchall() == [("d",)]
+
+
+async def test_an_event_may_be_published_from_another_event_loop(postgres):
+    def elsewhere():
+        asyncio.run(asyncio.wait_for(runtime.publish(Event("there", 1)), 10))
+
+    async with axil.connect("memory://", database=postgres.url, worker=False) as runtime:
+        here = asyncio.create_task(runtime.publish(Event("here", 1)))
+        await asyncio.sleep(0)
+        with ThreadPoolExecutor() as threads:
+            threads.submit(elsewhere).result()  # This loop stands still, with its own under way.
+        await here
+    assert postgres.count("outbox") == 2

@@ -10,6 +10,7 @@ from typing import Any
 
 from axil.backends.sqlite import batches, reading, schema, writing
 from axil.backends.sqlite.session import Session
+from axil.errors import StoreError
 from axil.native import Stored, Write
 from axil.native.sql import DatabaseClock
 from axil.runtime.engine import Query
@@ -76,14 +77,19 @@ class SqliteStore:
         return refused
 
     async def amend(self, id: str, decide: Callable[[Stored], Write | None]) -> bool:
-        await self._amendments.add(one := writing.Amendment(id, decide))
+        one = writing.Amendment(id, decide)
+        try:
+            await self._amendments.add(one)
+        except StoreError:
+            if one.outcome is None:  # Or else what failed came after its commit.
+                raise
         if isinstance(one.outcome, Exception):
             raise one.outcome
         return bool(one.outcome)
 
     async def _amend_all(self, amendments: list[writing.Amendment]) -> None:
-        while amendments:
-            amendments = await self._writes.run(writing.amend, amendments)
+        while any(one.outcome is None for one in amendments):
+            await self._writes.run(writing.amend, amendments)
 
     async def claim(
         self, worker: str, sagas: Collection[str], limit: int, lease: float

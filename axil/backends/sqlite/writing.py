@@ -25,28 +25,34 @@ class Amendment(Struct, eq=False):
     id: str
     decide: Callable[[Stored], Write | None]
     outcome: bool | Exception | None = None
-    """Whether there is such a run, or what `decide` raised."""
+    """Whether there is such a run, or what `decide` raised. It is set after the commit."""
 
 
-def amend(db: sqlite3.Connection, amendments: list[Amendment]) -> list[Amendment]:
-    """Make the first of each run's, for as long as that is quick. Returns the others."""
-    firsts, writes = {one.id: one for one in reversed(amendments)}, []
+def amend(db: sqlite3.Connection, amendments: list[Amendment]) -> None:
+    """Of those with no outcome yet, make the first of each run's, for as long as that is quick."""
+    firsts: dict[str, Amendment] = {}
+    for one in amendments:
+        if one.outcome is None:
+            firsts.setdefault(one.id, one)
+    outcomes: dict[Amendment, bool | Exception] = {}
+    writes = []
     with db:
         db.execute("BEGIN IMMEDIATE")
         found = {stored.id: stored for stored in reading.by_id(db, firsts)}
         until = time.monotonic() + _LONGEST_LOCK
-        for one in (one for one in amendments if firsts[one.id] is one):
+        for id, one in firsts.items():
             try:
-                one.outcome = one.id in found
-                if one.outcome and (write := one.decide(found[one.id])) is not None:
+                if id in found and (write := one.decide(found[id])) is not None:
                     writes.append(write)
+                outcomes[one] = id in found
             except Exception as error:
-                one.outcome = error
+                outcomes[one] = error
             if time.monotonic() > until:
                 break
         if writes:
             batches.insert(db, batches.pack(writes, {}))
-    return [one for one in amendments if one.outcome is None]
+    for one, outcome in outcomes.items():
+        one.outcome = outcome
 
 
 def claim(
