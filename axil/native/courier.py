@@ -12,6 +12,7 @@ from axil.machine import Event, Message, Report, Started, State
 from axil.native.journal import NO_GRAPH, Journal, place_of
 from axil.native.store import Place, Stored, Write
 from axil.native.writer import persist
+from axil.runtime.engine import Submission
 from axil.runtime.logs import log
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Courier:
         name = machine.saga_of(sender, message)
         if name not in sagas:
             raise Blocked(f"this worker has no saga {name!r}")
-        if await persist(partial(self._worker.create, sagas[name].graph, event)):
+        if await persist(partial(self._worker.create, Submission(sagas[name], event))):
             return
         found = await persist(partial(self._store.load, [event.id]))
         if Journal.of(found[0]).state.parent != event.parent:

@@ -7,7 +7,7 @@ from typing import Any, cast
 import anyio
 
 from axil import machine
-from axil.errors import Blocked, NotConnected
+from axil.errors import Blocked, NotConnected, RunNotFound
 from axil.machine import Control, Note, State
 from axil.messaging.current import acting
 from axil.native.courier import not_found
@@ -70,7 +70,11 @@ class NativeEngine:
         awaited = worker.waiters.by_run.keys() - worker.drivers.keys()
         if not (held or awaited):
             return
+        sure = [(id, one) for id in awaited for one in worker.waiters.by_run[id] if one.found]
         found = await self.store.peek(awaited | held.keys())
+        for id, waiter in sure:
+            if id not in found:
+                waiter.fail(RunNotFound(f"Run {id!r} ended, and was purged before it was read."))
         for id, version in held.items():
             driver = worker.drivers.get(id)
             unmoved = driver is not None and not driver.busy and driver.journal.version == version
@@ -84,7 +88,7 @@ class NativeEngine:
                 worker.waiters.fail(error, stored.id)
 
     async def start(self, submission: Submission) -> None:
-        if not await self.worker.create(submission.graph, submission.started):
+        if not await self.worker.create(submission):
             submission.check(Journal.of(await self._load(submission.started.id)).state)
 
     def run(self, submission: Submission) -> Coroutine[Any, Any, Snapshot]:
@@ -93,11 +97,11 @@ class NativeEngine:
     async def wait(self, id: str, submission: Submission | None = None) -> Snapshot:
         worker = self.worker
         waiter, step = worker.waiters.add(id), acting.get()
-        driver = worker.drivers.get(step.call.run_id) if type(step) is Attempt else None
+        driver = worker.driver_of(step) if type(step) is Attempt else None
         if driver is not None:
             worker.lend(driver, 1)
         try:
-            new = submission and await worker.create(submission.graph, submission.started, waiter)
+            new = submission and await worker.create(submission, waiter)
             version = 0 if new else await self._join(id, submission, waiter)
             return await waiter.rest(version, worker.signal)
         finally:
@@ -107,7 +111,7 @@ class NativeEngine:
 
     async def _join(self, id: str, submission: Submission | None, waiter: Waiter) -> int:
         """Begin to wait for a run that exists. Returns its version."""
-        stored = await self._load(id)
+        stored, waiter.found = await self._load(id), True
         if submission is not None or stored.status in machine.AT_REST:
             state = Journal.of(stored).state
             if submission is not None:

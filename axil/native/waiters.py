@@ -14,6 +14,8 @@ from axil.runtime.engine import Snapshot
 class Waiter(Struct, eq=False):
     causes: dict[str, BaseException] = {}
     error: BaseException | None = None
+    found: bool = False
+    """The run has been in the store."""
     _rest: tuple[int, Snapshot] | None = None
     _wake: Signal | None = None
 
@@ -21,6 +23,10 @@ class Waiter(Struct, eq=False):
         if self._rest is None or version > self._rest[0]:
             self._rest = (version, Snapshot(state))
             self.wake()
+
+    def fail(self, error: BaseException) -> None:
+        self.error = error
+        self.wake()
 
     def wake(self) -> None:
         fire(self._wake)
@@ -73,5 +79,4 @@ class Waiters:
     def fail(self, error: BaseException, id: str | None = None) -> None:
         for waiters in self.by_run.values() if id is None else [self.by_run.get(id, [])]:
             for waiter in waiters:
-                waiter.error = error
-                waiter.wake()
+                waiter.fail(error)

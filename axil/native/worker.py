@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from axil import machine
 from axil.errors import NotConnected, StoreError
-from axil.machine import Graph, Started
 from axil.native.courier import Courier
 from axil.native.driver import Driver
 from axil.native.journal import NO_GRAPH, Journal, dump_graph
@@ -19,7 +18,8 @@ from axil.native.store import Origin, Place, Store, Stored
 from axil.native.tasks import Signal, Spawner, fire, scopes, signals
 from axil.native.waiters import Waiter, Waiters
 from axil.native.writer import Writer
-from axil.runtime.engine import Settings, unsure_start
+from axil.runtime.caller import Attempt
+from axil.runtime.engine import Settings, Submission, unsure_start
 from axil.runtime.logs import log, logger
 
 _LAST_WRITES = 5.0
@@ -32,6 +32,7 @@ _QUEUE_LENGTH, _QUEUE_TIME = 10, 0.5
 class _Creation(Struct):
     """A new run on its way to the store, and the callers that wait for it to get there."""
 
+    submission: Submission
     signals: list[Signal]
     waiter: Waiter | None
     """Of a caller that waits for the run's end too, and need not wake unless this goes wrong."""
@@ -40,10 +41,13 @@ class _Creation(Struct):
 
     def end(self, stored: bool, error: BaseException | None = None) -> None:
         self.stored, self.error = stored, error
+        self.submission.stored = stored
         for signal in self.signals:
             fire(signal)
-        if self.waiter is not None and not stored:
-            self.waiter.wake()
+        if self.waiter is not None:
+            self.waiter.found = stored
+            if not stored:
+                self.waiter.wake()
 
 
 class Worker:
@@ -90,15 +94,18 @@ class Worker:
         """For how many more runs."""
         return 0 if self.draining else self._room
 
-    async def create(self, graph: Graph, started: Started, waiter: Waiter | None = None) -> bool:
+    async def create(self, submission: Submission, waiter: Waiter | None = None) -> bool:
         """Store a new run, and begin it here if there is room. False if the id is taken.
 
         With the caller's `waiter`, it returns True only once that has news.
         """
+        graph, started = submission.code.graph, submission.started
         id, saga, awaited = started.id, graph.saga, waiter is not None
         while id in self._creating:
             self._creating[id].signals.append(signal := self.signal())
             await signal
+        if submission.stored:  # It may have ended and been purged, and must not run again.
+            return True
         if self.closed:
             raise NotConnected("The runtime has been closed.")
         if id in self.drivers:
@@ -113,7 +120,7 @@ class Worker:
             driver.queued_until = now + _QUEUE_TIME
         root = None if started.parent is None else started.parent.root
         driver.origin = Origin(saga, self._graphs[saga], now, root)
-        creation = self._creating[id] = _Creation([], waiter)
+        creation = self._creating[id] = _Creation(submission, [], waiter)
         # Runs with a key join its line as they are stored, and the writer keeps them in order.
         at_once = awaited and driver.owned and not queued and started.key is None
         if at_once and self.writer.leaves_to_lane(driver):
@@ -211,6 +218,11 @@ class Worker:
             self.scheduler.rouse()
         if self.draining:
             self.check_emptied()
+
+    def driver_of(self, attempt: Attempt) -> Driver | None:
+        """`None` if the call has ended, or is another runtime's."""
+        driver = self.drivers.get(attempt.call.run_id)
+        return driver if driver and driver.calls.get(attempt.call.task) is attempt else None
 
     def lend(self, driver: Driver, waits: int) -> None:
         """A step that waits for another run gives up its room, or the two could wait for ever."""

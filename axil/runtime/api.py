@@ -131,17 +131,18 @@ class Runtime(Upkeep):
 
     async def _command(self, submission: Submission, chosen_id: str | None) -> Row:
         """A start, for the outbox. A conflict is raised now, if it can already be seen."""
+        started, now = submission.started, self._settings.clock.now()
         if chosen_id is not None:
             with suppress(RunNotFound):
-                submission.check((await self._engine.get(chosen_id)).state)
-        started, now = submission.started, self._settings.clock.now()
+                submission.check((await self._engine.get(started.id)).state)
         head = b"" if started.meta is None else _META + msgspec.json.encode(started.meta) + b"\n"
         return Row(START, submission.graph.saga, started.id, head + started.input, now)
 
     async def _found(self, id: str, read: Callable[[str], Awaitable[T]]) -> T:
         """Read or steer a run, even if its start has been committed and not yet relayed."""
+        id = check_run_id(id)
         try:
-            return await read(check_run_id(id))
+            return await read(id)
         except RunNotFound:
             if not await self._messaging.settle(id):
                 raise
@@ -286,12 +287,13 @@ class Runtime(Upkeep):
         waits = state.graph.nodes[state.graph.positions[name]].wait
         if reason is None and waits is not None and not compensation:
             data = self._codec(state, name).coerce(result, f"the answer to step {name!r}")
-        return await self._engine.send(id, Answer(name, data, reason, compensation, execution))
+        answer = Answer(name, data, reason, compensation, execution)
+        return await self._engine.send(state.id, answer)
 
     async def retry_step(self, id: str, step: StepName, *, item: int | None = None) -> None:
         """Try now a step or compensation that is backing off, held, waiting or stuck."""
-        _, name = await self._find(id, step)
-        await self._engine.send(id, machine.RetryStep(name, arguments.index(item)))
+        state, name = await self._find(id, step)
+        await self._engine.send(state.id, machine.RetryStep(name, arguments.index(item)))
 
     async def resume(self, id: str) -> None:
         """Go on from the checkpoint, or retry what is stuck with fresh attempts."""
@@ -308,8 +310,8 @@ class Runtime(Upkeep):
 
     async def _root(self, id: str) -> str:
         self._outside_transaction("cancel() or revert")
-        parent = (await self._found(id, self._engine.get)).state.parent
-        return id if parent is None else parent.root
+        state = (await self._found(id, self._engine.get)).state
+        return state.id if state.parent is None else state.parent.root
 
     async def resolve(
         self,
@@ -336,7 +338,7 @@ class Runtime(Upkeep):
             if result is not ...:
                 raise
         facts = (bool(happened), data, arguments.index(item), bool(compensation), blank)
-        await self._engine.send(id, machine.Resolve(name, storable(str(note)), *facts))
+        await self._engine.send(state.id, machine.Resolve(name, storable(str(note)), *facts))
 
     async def serve(self) -> None:
         """Work until SIGTERM or SIGINT, then drain."""

@@ -1,7 +1,6 @@
 """Time, behind a seam that tests can replace."""
 
 import time
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 import anyio
@@ -10,8 +9,9 @@ import anyio
 class Clock:
     """Real time."""
 
-    now: Callable[[], float] = staticmethod(time.time)
-    """Seconds since the epoch."""
+    def now(self) -> float:
+        """Seconds since the epoch."""
+        return time.time()
 
     def timeout(self, seconds: float) -> AbstractContextManager[anyio.CancelScope]:
         """A scope that is cancelled after `seconds`."""

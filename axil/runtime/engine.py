@@ -51,6 +51,8 @@ class Submission(Struct, gc=False):
 
     code: "CompiledSaga"
     started: Started
+    stored: bool = False
+    """The engine sets it once the store has the run, even if the caller has left by then."""
 
     @property
     def graph(self) -> Graph:
@@ -59,6 +61,7 @@ class Submission(Struct, gc=False):
     def check(self, state: State) -> None:
         """Call it with the run that already has the id. Raises `Conflict` if that is another."""
         self.code.check_same(self.started.input, state)
+        self.stored = True
 
 
 def unsure_start(id: str, why: object) -> StoreError:
@@ -102,7 +105,7 @@ class Engine(Protocol):
         """Start nothing more, give running calls `grace` seconds, and let go of every run."""
 
     async def start(self, submission: Submission) -> None:
-        """Return once the run is stored."""
+        """Return once the run is stored. A submission that is `stored` is never stored again."""
 
     async def run(self, submission: Submission) -> Snapshot:
         """`start`, then `wait`."""

@@ -41,7 +41,7 @@ def check_run_id(id: object, limit: int | None = None) -> str:
         raise ConfigurationError(f"The run id {id[:80]!r} is empty or has unprintable characters.")
     if limit is not None and len(id) > limit:
         raise ConfigurationError(f"A run id has at most {limit} characters, not {len(id)}.")
-    return id
+    return str.__str__(id)  # A subclass, such as an enum, becomes plain text.
 
 
 def digest(*parts: object) -> str:

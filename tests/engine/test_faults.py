@@ -139,6 +139,58 @@ async def test_a_timeout_does_not_hide_a_conflict(url):
             await runtime.run(Pair, 2, id="r", timeout=1e-6)
 
 
+async def test_a_timeout_needs_no_write_once_the_run_is_stored(url):
+    async with axil.connect(url, worker=False) as runtime:
+        outage, real = Outage(runtime, stored=False), runtime._engine.worker.created
+
+        def created(driver):
+            real(driver)
+            outage.on = True
+
+        runtime._engine.worker.created = created
+        with pytest.raises(TimeoutError):
+            await runtime.run(Pair, 1, timeout=0.01)
+
+
+@pytest.mark.parametrize("timeout", [None, 1e-6])
+async def test_a_run_that_is_purged_behind_its_caller_s_back_is_not_run_again(url, timeout):
+    pair = Pair()
+    async with (
+        axil.connect(url, services=[pair]) as server,
+        axil.connect(url, worker=False) as client,
+    ):
+        store, real = client._engine.store, client._engine.store.write
+
+        async def write(writes):
+            store.write = real
+            refused = await real(writes)
+            await server.wait("r")
+            await until_purged(server)
+            return refused
+
+        store.write = write
+        with pytest.raises(TimeoutError if timeout else axil.RunNotFound):
+            await client.run(Pair, 1, id="r", timeout=timeout)
+        assert await server.runs() == []
+    assert pair.calls == [("first", 1), ("second", 1)]
+
+
+async def until_purged(runtime):
+    while not await runtime.purge(0):
+        await anyio.lowlevel.checkpoint()
+
+
+async def test_a_run_id_may_be_a_subclass_of_str(url):
+    class Id(str):
+        pass
+
+    async with axil.connect(url, services=[Pair()]) as runtime:
+        assert (await runtime.run(Pair, 1, id=Id("r"))).id == "r"
+        await runtime.revert(Id("r"))
+        assert (await runtime.wait(Id("r"))).status == "compensated"
+        assert (await runtime.get(Id("r"))).id == "r"
+
+
 async def test_a_worker_cut_off_from_its_store_stops_its_steps(url):
     stopped = anyio.Event()
 
@@ -475,6 +527,33 @@ async def test_a_step_that_waits_for_many_runs_lends_only_its_one_slot():
     async with axil.connect("memory://", services=[Fan, Pair(count)], concurrency=2) as runtime:
         await runtime.run(Fan, timeout=60)
     assert max(peaks) == 2
+
+
+async def test_a_step_of_another_runtime_lends_no_slot_here():
+    began, go = anyio.Event(), anyio.Event()
+
+    async def hold(n, ctx):
+        began.set()
+        await go.wait()
+        return n
+
+    async def wait_there(n, ctx):
+        await there.start(Pair, 1, id="same")
+        await began.wait()
+        await there.start(Pair, 2, id="next")
+        with suppress(TimeoutError):
+            await there.wait("same", timeout=0.05)
+        seen.extend(held.calls)
+        go.set()
+        return n
+
+    held, seen = Pair(hold), []
+    async with (
+        axil.connect("memory://", services=[held], concurrency=1) as there,
+        axil.connect("memory://", services=[Pair(wait_there)]) as here,
+    ):
+        await here.run(Pair, 0, id="same")
+    assert seen == [("first", 1), ("second", 1)]
 
 
 async def test_a_context_variable_does_not_reach_the_next_step():

@@ -116,7 +116,8 @@ class TemporalEngine:
             self._recent.popitem(last=False)
 
     async def start(self, submission: Submission) -> None:
-        await self._create(submission)
+        if not submission.stored:
+            await self._create(submission)
 
     async def _create(self, submission: Submission) -> Address | None:
         graph, id = submission.graph, submission.started.id
@@ -131,6 +132,7 @@ class TemporalEngine:
                 submission.check((await reading.latest(self._server, id)).state)
             except RunNotFound:
                 raise Conflict(f"The id {id!r} is taken by another workflow.") from None
+        submission.stored = True
         self._touch(id)
         return address
 
