@@ -128,8 +128,25 @@ class Database:
             self._engines["sync"].dispose()
 
     async def run(self, function: Callable[..., T], *args: Any, write: bool = True) -> T:
-        """Call `function(connection, *args)` in a transaction of axil's own, and see it through."""
-        return await self._persist(partial(self._own, function, args, write), write=write)
+        """Call `function(connection, *args)` in a transaction of axil's own, and see it through.
+
+        Any error but `StoreError` means that nothing was stored.
+        """
+        may_be_stored = False
+
+        def call(connection: Connection) -> T:
+            nonlocal may_be_stored
+            result = function(connection, *args)
+            may_be_stored = write
+            return result
+
+        try:
+            return await self._persist(partial(self._own, call, write), write=write)
+        except Exception as error:  # Such as from a listener on the application's engine.
+            if isinstance(error, StoreError) or not may_be_stored:
+                raise
+            message = f"A commit raised {type(error).__name__}, and may be stored."
+            raise StoreError(message) from error
 
     async def run_sql(self, function: Callable[..., T], *args: Any, write: bool = True) -> T:
         """The same for a function that takes an `Execute`."""
@@ -154,7 +171,7 @@ class Database:
         for pause in _pauses():
             try:
                 with self._engine(is_async=False).connect() as connection:
-                    self._own(function, args, True, connection)
+                    self._own(lambda db: function(db, *args), True, connection)
                 return
             except (exc.SQLAlchemyError, OSError) as error:
                 self._raise_unless_passing(error, deadline)
@@ -179,13 +196,13 @@ class Database:
 
         return await anyio.to_thread.run_sync(in_thread, limiter=self._threads)
 
-    def _own(self, function: Callable[..., T], args: Any, write: bool, connection: Connection) -> T:
+    def _own(self, function: Callable[[Connection], T], write: bool, connection: Connection) -> T:
         if self.dialect.isolation is not None:
             connection.execution_options(isolation_level=self.dialect.isolation)
         with connection.begin():
             if write:
                 self.dialect.limit_silence(self._begin(connection), self._silence)
-            return function(connection, *args)
+            return function(connection)
 
     def _begin(self, connection: Connection) -> Execute:
         execute = through(self.dialect, connection)

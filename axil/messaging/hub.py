@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -18,9 +18,9 @@ from axil.messaging import calls, names, sending
 from axil.messaging.consumers import Handler, consumers_of
 from axil.messaging.current import READY, Row, Transaction, current
 from axil.messaging.dialect import Dialect
-from axil.messaging.lines import BATCH, BATCH_BYTES
 from axil.messaging.marks import Marks
 from axil.messaging.options import INBOX_TTL, Options
+from axil.messaging.publishing import Publisher
 from axil.messaging.starts import start_pending
 from axil.messaging.storage import Storage
 from axil.runtime.catalog import Catalog
@@ -29,7 +29,6 @@ from axil.runtime.clock import Clock
 from axil.runtime.health import Pulses, supervise
 from axil.runtime.logs import log
 from axil.runtime.loops import threadsafe_scheduler
-from axil.runtime.sharing import Shared
 
 if TYPE_CHECKING:
     from axil.messaging.database import Database
@@ -80,8 +79,7 @@ class Hub:
         self.now = clock.now if options.virtual_time else self.storage.clock.now
         """The database's time. All that is stored or compared there is by this clock."""
         self.marks = Marks(self)
-        self.publications = Shared(partial(sending.store, self), BATCH, BATCH_BYTES)
-        """Of rows that are in no caller's transaction."""
+        self.publisher = Publisher(self)
         self.consumers = consumers_of(self)
         """By handler."""
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from axil.declarations import Event
 from axil.declarations.event import Extension
-from axil.messaging import statements, wire
+from axil.messaging import wire
 from axil.messaging.current import READY, START, Row, Transaction, acting, answered, note_answer
 from axil.messaging.handles import Writer
 from axil.runtime.identity import Token
@@ -105,10 +105,4 @@ async def write_async(hub: "Hub", row: Row, using: object) -> None:
         await _writer(hub, row).write_async(using)
     elif not write(hub, row, None):
         await hub.subscribe_bound()
-        row = _stored(hub, row)
-        await (hub.publications.add(row, len(row.body)) if hub.on_loop() else store(hub, [row]))
-
-
-async def store(hub: "Hub", rows: list[Row]) -> None:
-    await hub.database.run_sql(statements.store, rows)
-    hub.wrote(rows)
+        await hub.publisher.publish(_stored(hub, row))

@@ -25,10 +25,11 @@ class _Request(Generic[T, R]):
 class Shared(Generic[T, R]):
     """There is no timer: a request that finds no other under way is made at once, by its caller.
 
-    None joins a batch that has begun, so each sees all that was stored before it came. When a
-    caller is cancelled, so is its batch, and the caller waits for that to end. If `serve` gives
-    way, it is called again without that item, and must not repeat what it has done. So a request
-    outlasts its caller only if it would have done so alone. All callers are on one event loop.
+    None joins a batch that has begun, so each sees all that was stored before it came. A batch
+    goes on when a caller is cancelled, so that the others lose nothing by it. Its last caller
+    cancels it and waits for it to end, as if alone. If `serve` raises anything but `StoreError`,
+    it must have stored nothing, since its items are then served again, one by one. All callers
+    are on one event loop.
     """
 
     def __init__(
@@ -42,8 +43,11 @@ class Shared(Generic[T, R]):
         self._interrupt: Callable[[], None] = lambda: None
         self._task: object = None
 
-    async def add(self, item: T, size: int = 0) -> R:
-        """Returns or raises what `serve` did for the batch that held the item."""
+    async def add(self, item: T, size: int = 0, recall: Callable[[], bool] = lambda: True) -> R:
+        """Returns or raises what `serve` did for the batch that held the item.
+
+        A caller that is cancelled during its batch stays to the end, unless `recall()` is true.
+        """
         if not self._busy:
             self._busy = True
             try:
@@ -55,18 +59,21 @@ class Shared(Generic[T, R]):
         try:
             await request.ended.wait()
         except anyio.get_cancelled_exc_class():
-            await self._withdraw(request)
+            await self._withdraw(request, recall)
             raise
         if isinstance(request.outcome, Exception):
             raise request.outcome
         return request.outcome
 
-    async def _withdraw(self, request: _Request[T, R]) -> None:
+    async def _withdraw(self, request: _Request[T, R], recall: Callable[[], bool]) -> None:
         if request not in self._batch:
             self._requests.pop(request, None)
             return
-        request.left = True
-        self._interrupt()
+        request.left, recalled = True, recall()
+        if all(other.left for other in self._batch):
+            self._interrupt()
+        elif recalled:
+            return
         with anyio.CancelScope(shield=True):
             await request.ended.wait()
 

@@ -35,8 +35,8 @@ class Disk:
             raise TypeError
         return len(items)
 
-    async def add(self, *items, size=0):
-        tasks = [asyncio.create_task(self.shared.add(item, size)) for item in items]
+    async def add(self, *items, **options):
+        tasks = [asyncio.create_task(self.shared.add(item, **options)) for item in items]
         await anyio.wait_all_tasks_blocked()
         return tasks
 
@@ -70,28 +70,44 @@ async def test_a_cancelled_caller_fails_no_other(cancelled):
     assert all(task.result() for task in tasks.values())
 
 
-async def test_a_cancelled_caller_stays_until_its_write_has_ended():
-    disk = Disk(sees_through=True)
+@pytest.mark.parametrize("recalled", [False, True])
+async def test_a_batch_goes_on_when_one_of_its_callers_is_cancelled(recalled):
+    disk = Disk()
     await disk.add("a")
-    b, c = await disk.add("b", "c")
+    b, c = await disk.add("b", "c", recall=lambda: recalled)
     await disk.let_through(1)
     b.cancel()
     await anyio.wait_all_tasks_blocked()
-    assert not b.done()
+    assert b.done() == recalled
     await disk.let_through(1)
     assert (b.cancelled(), c.result(), disk.batches) == (True, 2, [["a"], ["b", "c"]])
 
 
-async def test_a_batch_that_can_be_called_off_is_made_again_without_who_left():
-    disk = Disk()
+@pytest.mark.parametrize("sees_through", [False, True])
+async def test_the_last_caller_calls_its_batch_off_and_waits_for_that(sees_through):
+    disk = Disk(sees_through)
     await disk.add("a")
     b, c = await disk.add("b", "c")
     await disk.let_through(1)
+    (d,) = await disk.add("d")
+    b.cancel()
+    c.cancel()
+    await anyio.wait_all_tasks_blocked()
+    assert (b.done(), c.done()) == (True, not sees_through)
+    await disk.let_through(1 + sees_through)
+    assert (c.cancelled(), d.result(), disk.batches) == (True, 1, [["a"], ["b", "c"], ["d"]])
+
+
+async def test_an_item_whose_caller_has_left_is_not_served_again():
+    disk = Disk()
+    await disk.add("a")
+    b, unfit, c = await disk.add("b", "unfit", "c")
+    await disk.let_through(1)
     b.cancel()
     await anyio.wait_all_tasks_blocked()
-    assert b.cancelled()
-    await disk.let_through(1)
-    assert (c.result(), disk.batches) == (1, [["a"], ["b", "c"], ["c"]])
+    await disk.let_through(3)
+    assert (type(unfit.exception()), c.result()) == (TypeError, 1)
+    assert disk.batches[2:] == [["unfit"], ["c"]]
 
 
 async def test_an_item_that_cannot_be_stored_fails_only_its_caller():
