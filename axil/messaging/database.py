@@ -136,6 +136,7 @@ class Database:
 
         def call(connection: Connection) -> T:
             nonlocal may_be_stored
+            may_be_stored = False  # An earlier attempt is repeated only if it was rolled back.
             result = function(connection, *args)
             may_be_stored = write
             return result
@@ -185,16 +186,25 @@ class Database:
             raise StoreError(f"The messaging database failed: {cause}{hint}") from None
 
     async def _connected(self, task: Callable[[Connection], T]) -> T:
-        if isinstance(self._given, AsyncEngine):
-            with anyio.CancelScope(shield=True):
-                async with self._given.connect() as connection:
-                    return await connection.run_sync(task)
+        results: list[T] = []
 
-        def in_thread() -> T:
+        def in_thread() -> None:
             with self._engine(is_async=False).connect() as connection:
-                return task(connection)
+                results.append(task(connection))
 
-        return await anyio.to_thread.run_sync(in_thread, limiter=self._threads)
+        try:
+            if isinstance(self._given, AsyncEngine):
+                with anyio.CancelScope(shield=True):
+                    async with self._given.connect() as connection:
+                        results.append(await connection.run_sync(task))
+            else:
+                await anyio.to_thread.run_sync(in_thread, limiter=self._threads)
+        except Exception as error:
+            if not results:
+                raise
+            # The task has committed, so neither axil nor its caller must repeat it.
+            log(logging.WARNING, "Releasing a connection raised %s.", type(error).__name__)
+        return results[0]
 
     def _own(self, function: Callable[[Connection], T], write: bool, connection: Connection) -> T:
         if self.dialect.isolation is not None:
@@ -230,7 +240,7 @@ class Database:
         return make(bind=self._engine(is_async=is_async), **options)
 
     @contextmanager
-    def _holding(self, session: Session, transaction: Transaction) -> Iterator[None]:
+    def _holding(self, session: Session, transaction: Transaction, work: Work) -> Iterator[None]:
         """Commit the session, with what was staged, if the block ends well. Close it anyway."""
         try:
             connection = session.connection()
@@ -252,13 +262,16 @@ class Database:
             transaction.rows[:] = final_rows(transaction, transaction.rows)
             statements.store(transaction.execute, transaction.rows)
             transaction.committing()
-            type(session).commit(session)
+            try:
+                type(session).commit(session)
+            finally:  # A connection keeps a transaction whose COMMIT has failed.
+                work.ended = connection.get_transaction() is None
         finally:
             type(session).close(session)
 
     def atomic(self, transaction: Transaction, work: Work) -> AbstractContextManager[None]:
         transaction.session = self._session(is_async=False)
-        return self._holding(transaction.session, transaction)
+        return self._holding(transaction.session, transaction, work)
 
     def _attempt(self, work: Work) -> Any:
         with self._current(work, is_async=False) as transaction, self.atomic(transaction, work):
@@ -271,9 +284,9 @@ class Database:
             raise Unsupported("SQLAlchemy's async sessions need asyncio. On trio, use a `def`.")
         with self._needing_loop(), self._current(work, is_async=True) as transaction:
             session = transaction.session = self._session(is_async=True)
-            stack = ExitStack()
+            stack, holding = ExitStack(), self._holding(session.sync_session, transaction, work)
             try:
-                await _whole(session, lambda s: stack.enter_context(self._holding(s, transaction)))
+                await _whole(session, lambda _: stack.enter_context(holding))
                 value = await work.perform_async(transaction)
                 transaction.end()
             except BaseException as error:
@@ -309,7 +322,7 @@ class Database:
 
     def may_repeat(self, error: Exception, work: Work, deadline: float) -> bool:
         conflict = self.dialect.is_conflict(error, in_body=work.phase == BODY)
-        return conflict and time.monotonic() < deadline
+        return conflict and (work.marked or not work.ended) and time.monotonic() < deadline
 
     def transact(self, work: Work) -> Any:
         """For a caller's own thread."""

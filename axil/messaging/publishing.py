@@ -1,6 +1,7 @@
 """Commits the rows that are in no caller's transaction. Those that come together share one."""
 
 import threading
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from axil.messaging import statements
@@ -13,21 +14,29 @@ if TYPE_CHECKING:
     from axil.messaging.hub import Hub
 
 
-class _Publication:
-    """A transaction's thread takes the row, or its cancelled caller recalls it, but never both.
+class _Recalled(Exception):
+    """Rolls back a transaction that has inserted a row whose caller has given up since."""
 
-    So no event is stored after its step has timed out and been compensated.
+
+class _Publication:
+    """A cancelled caller recalls its row until the commit begins, and after that waits for it.
+
+    So an event does not appear after its step has timed out and been compensated.
     """
 
     def __init__(self, row: Row) -> None:
-        self.row, self._taken, self._first = row, False, threading.Lock()
+        self.row, self._lock = row, threading.Lock()
+        self._wanted, self._committing = True, False
 
-    def take(self) -> bool:
-        self._taken = self._taken or self._first.acquire(blocking=False)
-        return self._taken
+    def is_wanted(self, *, committing: bool) -> bool:
+        with self._lock:
+            self._committing = committing
+            return self._wanted
 
     def recall(self) -> bool:
-        return self._first.acquire(blocking=False)
+        with self._lock:
+            self._wanted = False
+            return not self._committing
 
 
 class Publisher:
@@ -35,17 +44,20 @@ class Publisher:
         self._hub, self._shared = hub, Shared(self._commit, BATCH, BATCH_BYTES)
 
     async def publish(self, row: Row) -> None:
+        shared = self._shared if self._hub.on_loop() else Shared(self._commit, 1)
         one = _Publication(row)
-        if self._hub.on_loop():
-            await self._shared.add(one, len(row.body), one.recall)
-        else:
-            await self._commit([one])
+        await shared.add(one, len(row.body), one.recall)
 
     async def _commit(self, publications: list[_Publication]) -> None:
-        self._hub.wrote(await self._hub.database.run_sql(_store, publications))
+        while True:
+            with suppress(_Recalled):
+                return self._hub.wrote(await self._hub.database.run_sql(_store, publications))
 
 
 def _store(execute: Execute, publications: list[_Publication]) -> list[Row]:
-    rows = [one.row for one in publications if one.take()]
+    wanted = [one for one in publications if one.is_wanted(committing=False)]
+    rows = [one.row for one in wanted]
     statements.store(execute, rows)
+    if not all(one.is_wanted(committing=True) for one in wanted):
+        raise _Recalled
     return rows

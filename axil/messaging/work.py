@@ -17,6 +17,8 @@ class Work:
 
     marked = False
     """The database records whether it was done, so it is safe to repeat after any failure."""
+    ended = False
+    """It has committed, so an error is from one of the application's hooks."""
     has_sql = False
     """`before` or `after` use the database."""
 

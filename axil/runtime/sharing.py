@@ -3,6 +3,7 @@
 import contextvars
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import anyio
@@ -43,12 +44,13 @@ class Shared(Generic[T, R]):
         self._interrupt: Callable[[], None] = lambda: None
         self._task: object = None
 
-    async def add(self, item: T, size: int = 0, recall: Callable[[], bool] = lambda: True) -> R:
+    async def add(self, item: T, size: int = 0, recall: Callable[[], bool] | None = None) -> R:
         """Returns or raises what `serve` did for the batch that held the item.
 
-        A caller that is cancelled during its batch stays to the end, unless `recall()` is true.
+        A caller with a `recall` never serves itself, so that it can call that as soon as it is
+        cancelled during its batch. If it is too late, and returns false, the caller stays.
         """
-        if not self._busy:
+        if not self._busy and recall is None:
             self._busy = True
             try:
                 return await self._serve([item])
@@ -56,6 +58,8 @@ class Shared(Generic[T, R]):
                 self._pass_on()
         request: _Request[T, R] = _Request(item, size)
         self._requests[request] = None
+        if not self._busy:
+            self._pass_on()
         try:
             await request.ended.wait()
         except anyio.get_cancelled_exc_class():
@@ -65,17 +69,18 @@ class Shared(Generic[T, R]):
             raise request.outcome
         return request.outcome
 
-    async def _withdraw(self, request: _Request[T, R], recall: Callable[[], bool]) -> None:
+    async def _withdraw(self, request: _Request[T, R], recall: Callable[[], bool] | None) -> None:
         if request not in self._batch:
             self._requests.pop(request, None)
             return
-        request.left, recalled = True, recall()
+        request.left, recalled = True, recall is None or recall()
         if all(other.left for other in self._batch):
             self._interrupt()
         elif recalled:
             return
-        with anyio.CancelScope(shield=True):
-            await request.ended.wait()
+        while not request.ended.is_set():  # No shield stops asyncio's own `cancel()`.
+            with suppress(anyio.get_cancelled_exc_class()), anyio.CancelScope(shield=True):
+                await request.ended.wait()
 
     def _pass_on(self) -> None:
         self._busy = bool(self._requests)

@@ -1,10 +1,22 @@
 """A table to write to, and a broker inside the process."""
 
+import sqlite3
 from collections import defaultdict
 from contextlib import asynccontextmanager
 
 import anyio
-from sqlalchemy import Column, Integer, MetaData, Table, Text, create_engine, make_url, select, text
+from sqlalchemy import (
+    Column,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    create_engine,
+    exc,
+    make_url,
+    select,
+    text,
+)
 
 import axil
 from axil.messaging.broker import Delivery, Undeliverable
@@ -18,6 +30,15 @@ def note(words):
 
 async def async_note(words):
     await axil.async_session().execute(notes.insert().values(text=words))
+
+
+def conflict():
+    """An error that either database takes for a lock conflict."""
+    error = sqlite3.OperationalError("database is locked")
+    error.sqlite_errorcode, error.sqlstate = sqlite3.SQLITE_BUSY, "40P01"
+    wrapped = exc.OperationalError(None, None, error)
+    wrapped.__cause__ = error
+    return wrapped
 
 
 class Db:

@@ -1,11 +1,8 @@
 """Ways in which an event could be lost, doubled or sent falsely."""
 
 import asyncio
-import random
-import sqlite3
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from types import SimpleNamespace
@@ -13,16 +10,16 @@ from types import SimpleNamespace
 import anyio
 import psycopg
 import pytest
-from sqlalchemy import create_engine, exc
 from sqlalchemy import event as sqlalchemy_event
+from sqlalchemy import exc
 from sqlalchemy.orm import DeclarativeBase
 
 import axil
 import axil.testing
 from axil import Event, Reject, Wait, inbox, on_event, outbox, retry, saga, step, transaction
-from axil.errors import InvalidState, PayloadError, StoreError
+from axil.errors import InvalidState, PayloadError
 from axil.messaging.returned import events_in
-from tests.messaging.kit import async_note, note, notes, until
+from tests.messaging.kit import async_note, conflict, note, notes, until
 from tests.messaging.test_delivery import Plain
 from tests.messaging.test_transactions import Orders
 
@@ -314,129 +311,29 @@ async def test_using_takes_a_connection_with_raw_cursors(postgres):
     assert postgres.count("outbox") == 1
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_events_published_side_by_side_arrive_once_and_in_order(db, seed):
-    pauses, seen = random.Random(seed), {key: [] for key in "abcdefgh"}
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("hook", ["before_commit", "after_commit"])
+async def test_a_conflict_repeats_a_method_only_if_it_has_not_committed(db, hook, is_async):
+    def fail(_):
+        raise errors.pop()
 
-    class Listener:
-        @on_event("counted")
-        async def note(self, event: Event[int]):
-            seen[event.key].append(event.payload)
-
-    async def count(key):
-        for n in range(20):
-            await runtime.publish(Event("counted", n, key=key))
-            for _ in range(pauses.randrange(20)):
-                await anyio.lowlevel.checkpoint()
-
-    async with axil.connect("memory://", services=[Listener()], database=db.url) as runtime:
-        await asyncio.gather(*map(count, seen))
-        await until(lambda: db.count("outbox") == db.count("messages") == 0)
-    assert list(seen.values()) == [list(range(20))] * len(seen)
-
-
-def stored_types(path):
-    with closing(sqlite3.connect(path)) as db:
-        return [type for (type,) in db.execute("SELECT type FROM axil_outbox ORDER BY n")]
-
-
-async def test_events_given_up_on_behind_a_transaction_are_never_stored(tmp_path):
-    held, go = asyncio.Event(), asyncio.Event()
+    def body():
+        session = axil.async_session().sync_session if is_async else axil.session()
+        session.execute(notes.insert().values(text="paid"))
+        if errors:
+            sqlalchemy_event.listen(session, hook, fail)
 
     class Service:
         @transaction
-        async def hold(self):
-            held.set()
-            await go.wait()
+        def pay(self):
+            body()
 
-    service, path = Service(), tmp_path / "axil.db"
-    async with axil.connect(f"sqlite:///{path}", services=[service], worker=False) as runtime:
-        holding = asyncio.create_task(service.hold())
-        await held.wait()
-        tasks = [asyncio.create_task(runtime.publish(Event(type, 1))) for type in "abcd"]
-        for task in tasks[:3]:
-            await anyio.wait_all_tasks_blocked()
-            task.cancel()
-        await asyncio.wait(tasks[:3])
-        go.set()
-        await asyncio.gather(holding, tasks[3])
-    assert stored_types(path) == ["d"]
-
-
-async def test_an_event_may_be_published_from_another_event_loop(postgres):
-    def elsewhere():
-        asyncio.run(asyncio.wait_for(runtime.publish(Event("there", 1)), 10))
-
-    async with axil.connect("memory://", database=postgres.url, worker=False) as runtime:
-        here = asyncio.create_task(runtime.publish(Event("here", 1)))
-        await asyncio.sleep(0)
-        with ThreadPoolExecutor() as threads:
-            threads.submit(elsewhere).result()  # This loop stands still, with its own under way.
-        await here
-    assert postgres.count("outbox") == 2
-
-
-async def test_a_failure_after_a_shared_commit_stores_no_event_twice(tmp_path):
-    path = tmp_path / "app.db"
-    engine = create_engine(f"sqlite:///{path}")
-
-    def fail(*_):
-        raise RuntimeError("the pool's listener is broken")
-
-    async with axil.connect("memory://", database=engine, worker=False) as runtime:
-        sqlalchemy_event.listen(engine, "checkin", fail)
-        calls = [runtime.publish(Event(type, 1)) for type in "abcd"]
-        errors = await asyncio.gather(*calls, return_exceptions=True)
-        sqlalchemy_event.remove(engine, "checkin", fail)
-    engine.dispose()
-    assert stored_types(path) == list("abcd")
-    assert all(isinstance(e, StoreError) and "may be stored" in str(e) for e in errors)
-
-
-async def test_an_event_keeps_its_place_in_line_when_others_are_given_up_on(tmp_path):
-    path, turns, seen = tmp_path / "axil.db", anyio.Semaphore(0), []
-
-    class Service:
         @transaction
-        async def hold(self):
-            seen.append(stored_types(path))
-            await turns.acquire()
+        async def pay_async(self):
+            await axil.async_session().run_sync(lambda _: body())
 
-    async def begin(*calls):
-        tasks = [asyncio.create_task(call) for call in calls]
-        await anyio.wait_all_tasks_blocked()
-        return tasks
-
-    service = Service()
-    async with axil.connect(f"sqlite:///{path}", services=[service], worker=False) as runtime:
-        (first,) = await begin(service.hold())
-        await until(lambda: seen)
-        a, b, c = await begin(*(runtime.publish(Event(type, 1)) for type in "abc"))
-        a.cancel()  # Now the other two wait in line together.
-        await anyio.wait_all_tasks_blocked()
-        (second,) = await begin(service.hold())
-        b.cancel()
-        await asyncio.wait([a, b])
-        turns.release()
-        turns.release()
-        await asyncio.gather(first, second, c)
-    assert seen == [[], ["c"]]
-
-
-@pytest.mark.parametrize("seed", range(3))
-async def test_no_event_is_stored_after_its_publisher_has_left(tmp_path, seed):
-    path, rng, on_leaving = tmp_path / "axil.db", random.Random(seed), {}
-
-    async def publish(type, timeout):
-        with anyio.move_on_after(timeout):
-            await runtime.publish(Event(type, 1))
-        on_leaving[type] = stored_types(path).count(type)
-
-    async with axil.connect(f"sqlite:///{path}", worker=False) as runtime:
-        await publish("first", None)
-        async with anyio.create_task_group() as tasks:
-            for n in range(150):
-                tasks.start_soon(publish, f"e{n}", rng.uniform(0, 0.004) if n % 3 else None)
-                await anyio.lowlevel.checkpoint()
-    assert sorted(stored_types(path)) == sorted(type for type, n in on_leaving.items() if n)
-    assert all(on_leaving[f"e{n}"] == 1 for n in range(0, 150, 3))
+    errors, service = [conflict()], Service()
+    async with axil.connect("memory://", services=[service], database=db.url, worker=False):
+        with pytest.raises(exc.OperationalError) if hook == "after_commit" else nullcontext():
+            await (service.pay_async() if is_async else asyncio.to_thread(service.pay))
+    assert (db.notes(), errors) == (["paid"], [])

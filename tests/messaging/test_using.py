@@ -143,4 +143,4 @@ async def test_a_conflicting_id_is_raised_or_becomes_a_dead_letter(db):
 def test_django(db):
     pytest.importorskip("django")
     subprocess.run([sys.executable, "-m", "tests.messaging.with_django", db.url], check=True)
-    assert db.notes() == ["service", "handled direct", "handled service"]
+    assert db.notes() == ["service", "handled direct", "handled service", "paid"]

@@ -5,17 +5,22 @@ from contextlib import suppress
 
 import pytest
 from django.conf import settings
-from django.db import connection
-from django.db.transaction import atomic
+from django.db import OperationalError, connection
+from django.db.transaction import atomic, on_commit
 from sqlalchemy import make_url
 
 import axil
 import axil.testing
+from tests.messaging.kit import conflict
 
 
 def note(words):
     with connection.cursor() as cursor:
         cursor.execute("INSERT INTO notes (text) VALUES (%s)", [words])
+
+
+def meet_a_lock():
+    raise OperationalError from conflict().orig
 
 
 class Service:
@@ -26,6 +31,11 @@ class Service:
             axil.emit(axil.Event("a", "savepoint"))
             raise KeyError
         return axil.Event("a", payload, key="k")
+
+    @axil.transaction
+    def pay(self, hooks):
+        note("paid")
+        on_commit(hooks.pop())
 
     @axil.inbox
     @axil.on_event("a")
@@ -65,3 +75,5 @@ if __name__ == "__main__":
         runtime.publish(axil.Event("request", None, extensions=request))
         runtime.drain()
         assert [letter.type for letter in runtime.dead_letters()] == ["before"]
+        with pytest.raises(OperationalError):  # It has committed, so it must not be repeated.
+            service.pay([lambda: None, meet_a_lock])
