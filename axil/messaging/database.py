@@ -264,8 +264,10 @@ class Database:
             transaction.committing()
             try:
                 type(session).commit(session)
-            finally:  # A connection keeps a transaction whose COMMIT has failed.
-                work.ended = connection.get_transaction() is None
+            except Exception:
+                work.ended = _has_committed(session, connection)
+                raise
+            work.ended = True
         finally:
             type(session).close(session)
 
@@ -374,6 +376,18 @@ class Database:
             if work.is_async:
                 return await self._attempt_async(work)
             return await anyio.to_thread.run_sync(self._attempt, work, limiter=self._threads)
+
+
+def _has_committed(session: Session, connection: Connection) -> bool:
+    """Of a session whose `commit()` has raised, which a hook may do after the COMMIT too."""
+    if connection.get_transaction() is not None:  # Only a COMMIT or a rollback removes it.
+        return False
+    try:
+        if session.in_transaction():
+            session.connection()
+    except exc.InvalidRequestError as state:
+        return not isinstance(state, exc.PendingRollbackError)  # A failed flush has rolled back.
+    return True
 
 
 def _lost(error: Exception) -> bool:

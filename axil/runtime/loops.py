@@ -16,16 +16,21 @@ _Job = Callable[[], Coroutine[Any, Any, None]]
 def spawn_detached(function: _Job, cut_off: _Job | None = None) -> object:
     """Start a task outside the caller's cancel scopes. Keep the result while the task runs.
 
-    On asyncio anybody can cancel it, even before it has begun. Then `cut_off` runs.
+    On asyncio anybody can cancel it, even before it has begun, and a signal's handler can raise
+    `SystemExit` in it. Then `cut_off` runs.
     """
     if sniffio.current_async_library() == "asyncio":
         task = asyncio.create_task(function())
         if cut_off is not None:
-            task.add_done_callback(lambda _: task.cancelled() and asyncio.create_task(cut_off()))
+            task.add_done_callback(lambda _: _failed(task) and asyncio.create_task(cut_off()))
         return task
     import trio
 
     return trio.lowlevel.spawn_system_task(function, context=contextvars.copy_context())
+
+
+def _failed(task: asyncio.Task[None]) -> bool:
+    return task.cancelled() or task.exception() is not None
 
 
 def threadsafe_scheduler() -> Callable[..., object]:

@@ -48,7 +48,7 @@ class Shared(Generic[T, R]):
         """Returns or raises what `serve` did for the batch that held the item.
 
         A caller with a `recall` never serves itself, so that it can call that as soon as it is
-        cancelled during its batch. If it is too late, and returns false, the caller stays.
+        cancelled during its batch. It then stays to the end only if the answer is false.
         """
         if not self._busy and recall is None:
             self._busy = True
@@ -62,7 +62,7 @@ class Shared(Generic[T, R]):
             self._pass_on()
         try:
             await request.ended.wait()
-        except anyio.get_cancelled_exc_class():
+        except (anyio.get_cancelled_exc_class(), KeyboardInterrupt):  # The second is trio's way.
             await self._withdraw(request, recall)
             raise
         if isinstance(request.outcome, Exception):
@@ -73,12 +73,11 @@ class Shared(Generic[T, R]):
         if request not in self._batch:
             self._requests.pop(request, None)
             return
-        request.left, recalled = True, recall is None or recall()
-        if all(other.left for other in self._batch):
+        request.left = True
+        if last := all(other.left for other in self._batch):
             self._interrupt()
-        elif recalled:
-            return
-        while not request.ended.is_set():  # No shield stops asyncio's own `cancel()`.
+        stays = last if recall is None else not recall()
+        while stays and not request.ended.is_set():  # No shield stops asyncio's own `cancel()`.
             with suppress(anyio.get_cancelled_exc_class()), anyio.CancelScope(shield=True):
                 await request.ended.wait()
 
@@ -116,7 +115,7 @@ class Shared(Generic[T, R]):
 
     def _end(self, outcome: R | Exception) -> None:
         for request in self._batch:
-            del self._requests[request]
+            self._requests.pop(request, None)
             request.outcome = outcome
             request.ended.set()
         self._batch = []

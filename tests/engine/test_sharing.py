@@ -2,9 +2,11 @@
 
 import asyncio
 import contextvars
+import signal
 
 import anyio
 import pytest
+import trio
 
 from axil.errors import StoreError
 from axil.runtime.sharing import Shared
@@ -165,3 +167,29 @@ async def test_a_batch_is_bounded(size, most):
     await disk.add(*range(2 * most + 2), size=size)
     await disk.let_through(4)
     assert [len(batch) for batch in disk.batches] == [1, most, most, 1]
+
+
+def test_an_exit_inside_a_batch_lets_its_callers_go():
+    async def serve(_):
+        raise SystemExit
+
+    async def main():
+        await Shared(serve, 5).add("a", recall=lambda: False)
+
+    with pytest.raises(SystemExit):
+        asyncio.run(main())
+
+
+def test_ctrl_c_on_trio_recalls_an_item():
+    recalled = []
+
+    async def serve(_):
+        signal.raise_signal(signal.SIGINT)
+        await trio.sleep_forever()
+
+    async def main():
+        await Shared(serve, 5).add("a", recall=lambda: not recalled.append("a"))
+
+    with pytest.raises(KeyboardInterrupt):
+        trio.run(main)
+    assert recalled == ["a"]

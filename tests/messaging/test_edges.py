@@ -1,6 +1,7 @@
 """Ways in which an event could be lost, doubled or sent falsely."""
 
 import asyncio
+import itertools
 from collections import deque
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -337,3 +338,24 @@ async def test_a_conflict_repeats_a_method_only_if_it_has_not_committed(db, hook
         with pytest.raises(exc.OperationalError) if hook == "after_commit" else nullcontext():
             await (service.pay_async() if is_async else asyncio.to_thread(service.pay))
     assert (db.notes(), errors) == (["paid"], [])
+
+
+async def test_a_conflict_in_the_flush_of_a_commit_repeats_the_method(db):
+    def fail(*_):
+        raise conflict()
+
+    def audit(session):
+        session.add(Note(text="audited"))
+
+    class Service:
+        @transaction
+        def pay(self):
+            note("paid")
+            sqlalchemy_event.listen(axil.session(), "before_commit", audit)
+            if next(attempts) == 0:
+                sqlalchemy_event.listen(axil.session(), "after_flush", fail)
+
+    attempts, service = itertools.count(), Service()
+    async with axil.connect("memory://", services=[service], database=db.url, worker=False):
+        await asyncio.to_thread(service.pay)
+    assert (db.notes(), next(attempts)) == (["paid", "audited"], 2)

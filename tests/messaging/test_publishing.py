@@ -133,9 +133,9 @@ async def test_an_event_given_up_on_while_it_is_inserted_is_not_stored(postgres,
             tasks = [asyncio.create_task(runtime.publish(Event(t, 1))) for t in f"a{others}"]
             await until(lambda: postgres.sql(waiting))
             tasks[0].cancel()
-            await anyio.wait_all_tasks_blocked()
-        await asyncio.wait(tasks)
-    assert postgres.sql("SELECT type FROM axil.outbox ORDER BY n") == [(t,) for t in others]
+            await until(tasks[0].done)
+        await runtime.publish(Event("d", 1))
+    assert postgres.sql("SELECT type FROM axil.outbox ORDER BY n") == [(t,) for t in f"{others}d"]
 
 
 @pytest.mark.parametrize("others", ["", "bc"])
