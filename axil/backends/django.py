@@ -68,7 +68,7 @@ class DjangoDatabase(Database):
         try:
             with django.db.transaction.atomic(using=db.alias):
                 self.dialect.begin(execute, begun=True)
-                db.on_commit(lambda: setattr(work, "ended", True))
+                db.on_commit(transaction.committed)
                 yield
                 final = final_rows(transaction, rows)
                 for n, old, new in zip(numbers, rows, final, strict=True):

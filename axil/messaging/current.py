@@ -45,6 +45,8 @@ class Transaction:
         """Gives a context manager, which is async if this transaction is."""
         self.committing: Callable[[], None]
         """Told when the commit begins, after which a failure leaves its outcome unknown."""
+        self.committed: Callable[[], None]
+        """Told once it has committed, even if one of the application's hooks then raises."""
         self.rows: list[Row] = []
         self.sent: list[object] = []
         """Each event as its sender wrote it, so that an outer method may return it again."""

@@ -240,7 +240,7 @@ class Database:
         return make(bind=self._engine(is_async=is_async), **options)
 
     @contextmanager
-    def _holding(self, session: Session, transaction: Transaction, work: Work) -> Iterator[None]:
+    def _holding(self, session: Session, transaction: Transaction) -> Iterator[None]:
         """Commit the session, with what was staged, if the block ends well. Close it anyway."""
         try:
             connection = session.connection()
@@ -265,15 +265,16 @@ class Database:
             try:
                 type(session).commit(session)
             except Exception:
-                work.ended = _has_committed(session, connection)
+                if _has_committed(session, connection):
+                    transaction.committed()
                 raise
-            work.ended = True
+            transaction.committed()
         finally:
             type(session).close(session)
 
     def atomic(self, transaction: Transaction, work: Work) -> AbstractContextManager[None]:
         transaction.session = self._session(is_async=False)
-        return self._holding(transaction.session, transaction, work)
+        return self._holding(transaction.session, transaction)
 
     def _attempt(self, work: Work) -> Any:
         with self._current(work, is_async=False) as transaction, self.atomic(transaction, work):
@@ -286,9 +287,9 @@ class Database:
             raise Unsupported("SQLAlchemy's async sessions need asyncio. On trio, use a `def`.")
         with self._needing_loop(), self._current(work, is_async=True) as transaction:
             session = transaction.session = self._session(is_async=True)
-            stack, holding = ExitStack(), self._holding(session.sync_session, transaction, work)
+            stack = ExitStack()
             try:
-                await _whole(session, lambda _: stack.enter_context(holding))
+                await _whole(session, lambda s: stack.enter_context(self._holding(s, transaction)))
                 value = await work.perform_async(transaction)
                 transaction.end()
             except BaseException as error:
@@ -311,6 +312,7 @@ class Database:
         work.phase = BEGIN
         transaction = Transaction(self.hub, is_async=is_async)
         transaction.committing = partial(setattr, work, "phase", COMMIT)
+        transaction.committed = partial(setattr, work, "ended", True)
         token = current.set(transaction)
         try:
             yield transaction
