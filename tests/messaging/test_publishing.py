@@ -3,14 +3,11 @@
 import asyncio
 import itertools
 import random
-import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import anyio
 import pytest
-from sqlalchemy import create_engine
 from sqlalchemy import event as sqlalchemy_event
 
 import axil
@@ -42,12 +39,11 @@ async def test_events_published_side_by_side_arrive_once_and_in_order(db, seed):
     assert list(seen.values()) == [list(range(20))] * len(seen)
 
 
-def stored_types(path):
-    with closing(sqlite3.connect(path)) as db:
-        return [type for (type,) in db.execute("SELECT type FROM axil_outbox ORDER BY n")]
+def stored_types(db):
+    return [type for (type,) in db.sql("SELECT type FROM axil.outbox ORDER BY n")]
 
 
-async def test_events_given_up_on_behind_a_transaction_are_never_stored(tmp_path):
+async def test_events_given_up_on_behind_a_transaction_are_never_stored(sqlite):
     held, go = asyncio.Event(), asyncio.Event()
 
     class Service:
@@ -56,8 +52,8 @@ async def test_events_given_up_on_behind_a_transaction_are_never_stored(tmp_path
             held.set()
             await go.wait()
 
-    service, path = Service(), tmp_path / "axil.db"
-    async with axil.connect(f"sqlite:///{path}", services=[service], worker=False) as runtime:
+    service = Service()
+    async with axil.connect(sqlite.url, services=[service], worker=False) as runtime:
         holding = asyncio.create_task(service.hold())
         await held.wait()
         tasks = [asyncio.create_task(runtime.publish(Event(type, 1))) for type in "abcd"]
@@ -67,7 +63,7 @@ async def test_events_given_up_on_behind_a_transaction_are_never_stored(tmp_path
         await asyncio.wait(tasks[:3])
         go.set()
         await asyncio.gather(holding, tasks[3])
-    assert stored_types(path) == ["d"]
+    assert stored_types(sqlite) == ["d"]
 
 
 async def test_an_event_may_be_published_from_another_event_loop(postgres):
@@ -84,18 +80,14 @@ async def test_an_event_may_be_published_from_another_event_loop(postgres):
 
 
 @pytest.mark.parametrize("error", [RuntimeError("broken"), conflict()], ids=["any", "conflict"])
-async def test_a_failure_after_a_commit_stores_no_event_twice(tmp_path, error):
-    path = tmp_path / "app.db"
-    engine = create_engine(f"sqlite:///{path}")
-
+async def test_a_failure_after_a_commit_stores_no_event_twice(sqlite, error):
     def fail(*_):
         raise error
 
-    async with axil.connect("memory://", database=engine, worker=False) as runtime:
-        sqlalchemy_event.listen(engine, "checkin", fail, once=True)
+    async with axil.connect("memory://", database=sqlite.engine, worker=False) as runtime:
+        sqlalchemy_event.listen(sqlite.engine, "checkin", fail, once=True)
         await asyncio.gather(*(runtime.publish(Event(type, 1)) for type in "abcd"))
-    engine.dispose()
-    assert stored_types(path) == list("abcd")
+    assert stored_types(sqlite) == list("abcd")
 
 
 async def test_a_commit_whose_outcome_is_unknown_is_not_repeated(sqlite):
@@ -135,7 +127,7 @@ async def test_an_event_given_up_on_while_it_is_inserted_is_not_stored(postgres,
             tasks[0].cancel()
             await until(tasks[0].done)
         await runtime.publish(Event("d", 1))
-    assert postgres.sql("SELECT type FROM axil.outbox ORDER BY n") == [(t,) for t in f"{others}d"]
+    assert stored_types(postgres) == list(f"{others}d")
 
 
 @pytest.mark.parametrize("others", ["", "bc"])
@@ -153,17 +145,16 @@ async def test_a_publisher_stays_for_a_commit_that_has_begun(db, others, commits
         hold.go.set()
         await asyncio.wait(tasks)
     assert stayed and tasks[0].cancelled()
-    stored = db.sql("SELECT type FROM axil.outbox ORDER BY n")
-    assert stored == [(t,) for t in "a" * commits + others]
+    assert stored_types(db) == list("a" * commits + others)
 
 
-async def test_an_event_keeps_its_place_in_line_when_others_are_given_up_on(tmp_path):
-    path, turns, seen = tmp_path / "axil.db", anyio.Semaphore(0), []
+async def test_an_event_keeps_its_place_in_line_when_others_are_given_up_on(sqlite):
+    turns, seen = anyio.Semaphore(0), []
 
     class Service:
         @transaction
         async def hold(self):
-            seen.append(stored_types(path))
+            seen.append(stored_types(sqlite))
             await turns.acquire()
 
     async def begin(*calls):
@@ -172,7 +163,7 @@ async def test_an_event_keeps_its_place_in_line_when_others_are_given_up_on(tmp_
         return tasks
 
     service = Service()
-    async with axil.connect(f"sqlite:///{path}", services=[service], worker=False) as runtime:
+    async with axil.connect(sqlite.url, services=[service], worker=False) as runtime:
         (first,) = await begin(service.hold())
         await until(lambda: seen)
         b, c = await begin(*(runtime.publish(Event(type, 1)) for type in "bc"))
@@ -186,21 +177,21 @@ async def test_an_event_keeps_its_place_in_line_when_others_are_given_up_on(tmp_
 
 
 @pytest.mark.parametrize("seed", range(3))
-async def test_no_event_is_stored_after_its_publisher_has_left(tmp_path, seed):
-    path, rng, on_leaving = tmp_path / "axil.db", random.Random(seed), {}
+async def test_no_event_is_stored_after_its_publisher_has_left(sqlite, seed):
+    rng, on_leaving = random.Random(seed), {}
 
     async def publish(type, timeout):
         with anyio.move_on_after(timeout):
             await runtime.publish(Event(type, 1))
-        on_leaving[type] = stored_types(path).count(type)
+        on_leaving[type] = stored_types(sqlite).count(type)
 
-    async with axil.connect(f"sqlite:///{path}", worker=False) as runtime:
+    async with axil.connect(sqlite.url, worker=False) as runtime:
         await publish("first", None)
         async with anyio.create_task_group() as tasks:
             for n in range(150):
                 tasks.start_soon(publish, f"e{n}", rng.uniform(0, 0.004) if n % 3 else None)
                 await anyio.lowlevel.checkpoint()
-    assert sorted(stored_types(path)) == sorted(type for type, n in on_leaving.items() if n)
+    assert sorted(stored_types(sqlite)) == sorted(type for type, n in on_leaving.items() if n)
     assert all(on_leaving[f"e{n}"] == 1 for n in range(0, 150, 3))
 
 
@@ -222,4 +213,4 @@ async def test_an_event_recalled_from_a_repeated_transaction_fails_no_other(post
         await asyncio.wait([a])
         hold.go.set()
         await b
-    assert postgres.sql("SELECT type FROM axil.outbox") == [("b",)]
+    assert stored_types(postgres) == ["b"]
