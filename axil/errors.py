@@ -1,5 +1,6 @@
 """Every exception that axil raises, and the one that steps raise to refuse."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -59,7 +60,17 @@ class Blocked(AxilError):
 
 
 class Reject(AxilError):
-    """Raised by a step to say that nothing happened. It is neither retried nor compensated."""
+    """Raised by a step to say that nothing happened. It is neither retried nor compensated.
+
+    `details` is plain data, such as a decline code. It is kept in `run.error.details`.
+    """
+
+    details: Mapping[str, Any] | None = None
+
+    def __init__(self, *args: object, details: Mapping[str, Any] | None = None) -> None:
+        super().__init__(*args)
+        if details is not None:
+            self.details = details
 
 
 class StepError(AxilError):

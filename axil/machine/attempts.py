@@ -215,7 +215,7 @@ def conclude(s: State, task: Task, answer: Answer) -> None:
     if answer.reason is None:
         succeed(s, task, answer.result)
     else:
-        fail(s, task, Failure("Reject", answer.reason, step=s.node(task).name, rejected=True))
+        fail(s, task, Failure("Reject", answer.reason, "", s.node(task).name, True, answer.details))
 
 
 def succeed(s: State, task: Task, result: Value) -> None:

@@ -37,6 +37,8 @@ class Failure(Struct, frozen=True, array_like=True):
     traceback: str = ""
     step: str | None = None
     rejected: bool = False
+    details: bytes | None = None
+    """The encoded `details` of a `Reject`."""
 
 
 class Parent(Struct, frozen=True, array_like=True):
@@ -104,6 +106,10 @@ class Answer(_Event, frozen=True, tag="answer"):
     compensation: bool = False
     execution: tuple[int, int] | None = None
     """The `execution` and `round` of the `Call` that it answers, if it came with a token."""
+    paired: bool = False
+    """The receiver pairs the command with its undo, so an undo that was sent covers this effect."""
+    details: bytes | None = None
+    """The encoded `details` of the refusal."""
 
 
 class Cancel(_Event, frozen=True, tag="cancel"):

@@ -39,6 +39,8 @@ class Place(Struct, gc=False):
     """This write's record sums up the earlier ones, which `load` may leave out from now on."""
     unconfirmed: bool = False
     """Whether the run has steps whose outcome nobody knows."""
+    failing: bool = False
+    """Whether one of its compensations or lookups keeps failing, and is still retried."""
 
 
 class Origin(Struct, frozen=True, gc=False):

@@ -210,6 +210,7 @@ class Runtime(Upkeep):
         started_after: datetime | None = None,
         blocked: bool = False,
         unconfirmed: bool = False,
+        failing: bool = False,
         id_prefix: str | None = None,
     ) -> list[Run]:
         """A page of runs, newest first. For the next page, pass its last run as `after`."""
@@ -222,6 +223,7 @@ class Runtime(Upkeep):
             started_after=arguments.moment(started_after, "started_after"),
             blocked=bool(blocked),
             unconfirmed=bool(unconfirmed),
+            failing=bool(failing),
             id_prefix=check_run_id(id_prefix) if id_prefix else None,
         )
         return [self._view(snapshot) for snapshot in await self._engine.runs(query)]

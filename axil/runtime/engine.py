@@ -85,6 +85,8 @@ class Query:
     """Only those that a worker has marked as blocked."""
     unconfirmed: bool = False
     """Only those that have unconfirmed steps."""
+    failing: bool = False
+    """Only those with a compensation or a lookup that keeps failing, and is still retried."""
     id_prefix: str | None = None
 
 

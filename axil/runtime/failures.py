@@ -2,15 +2,17 @@
 
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from axil.errors import Reject
+from axil.codec import Codec
+from axil.errors import PayloadError, Reject
 from axil.machine import Failure
 from axil.machine.events import DOUBT, NOTHING, UNKNOWN
 
 # Enough to read, and small enough that a step retried for days does not fill the store.
 _MAX_MESSAGE = 4_000
-_MAX_TRACEBACK = 16_000
+_MAX_TRACEBACK = _MAX_DETAILS = 16_000
+_PLAIN = Codec()
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
@@ -62,9 +64,25 @@ def failure_of(error: BaseException, step: str | None) -> Failure:
         trace = trace or "".join(traceback.format_exception(error))
     except BaseException:
         trace = f"{name}: {message}\n"
+    message, details = storable(message), None
+    if isinstance(error, Reject) and error.details is not None:
+        try:
+            details = encode_details(error.details)
+        except Exception as problem:  # The refusal itself still counts.
+            message += storable(f" (Its details were not kept: {problem})")
     return Failure(
-        storable(name), storable(message), storable(trace, _MAX_TRACEBACK), step, rejected
+        storable(name), message, storable(trace, _MAX_TRACEBACK), step, rejected, details
     )
+
+
+def encode_details(details: object) -> bytes:
+    """The stored form of a refusal's `details`. Raises `PayloadError`."""
+    if not isinstance(details, Mapping):
+        raise PayloadError(f"details= takes a dict, not {type(details).__name__}.")
+    data = _PLAIN.encode(dict(details), "details=")
+    if len(data) > _MAX_DETAILS:
+        raise PayloadError(f"details= takes {len(data):,} bytes, over {_MAX_DETAILS:,}.")
+    return data
 
 
 def storable(text: str, limit: int = _MAX_MESSAGE) -> str:

@@ -57,12 +57,15 @@ class RunError:
     type: str
     message: str
     traceback: str = attrs.field(repr=False)
+    details: Mapping[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
+    """What was given to `Reject(details=...)`."""
 
     @classmethod
     def of(cls, failure: Failure | None) -> "RunError | None":
         if failure is None:
             return None
-        return cls(failure.step, failure.type, failure.message, failure.traceback)
+        details = {} if failure.details is None else PLAIN.decode(failure.details)
+        return cls(failure.step, failure.type, failure.message, failure.traceback, details)
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}"
