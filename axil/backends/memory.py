@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from axil.errors import ConfigurationError
 from axil.machine import ENDED
 from axil.native import NativeEngine, Origin, Place, Stored, Write
+from axil.native.store import REMEMBERED
 from axil.runtime.clock import Clock
 from axil.runtime.engine import Query, Settings
 
@@ -62,6 +63,8 @@ class MemoryStore:
         """For the heaps, at the next claim. Most leases are given up before then."""
         self._lines: dict[str, dict[str, None]] = {}
         self._feed: list[_Record] = []
+        self._purged: dict[tuple[str, float | None], float] = {}
+        """When each purged run started, by its id and its stamp."""
         self._numbers = count(1)
         self._counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
 
@@ -78,6 +81,8 @@ class MemoryStore:
     def _write(self, write: Write) -> bool:
         run = self._runs.get(write.run)
         if run is None and write.origin is not None and write.place is not None:
+            if self._purged and (write.run, write.origin.stamp) in self._purged:
+                return False
             counts = self._counts[write.origin.saga]
             run = _Run(write.run, next(self._numbers), write.origin, write.place, counts)
             self._runs[write.run] = run
@@ -163,6 +168,7 @@ class MemoryStore:
             and (query.started_after is None or run.origin.at >= query.started_after)
             and (run.place.blocked is not None or not query.blocked)
             and (run.place.unconfirmed or not query.unconfirmed)
+            and (run.place.failing or not query.failing)
             and run.id.startswith(query.id_prefix or "")
         )
         return [self._stored(run) for run in islice(found, query.limit)]
@@ -233,6 +239,10 @@ class MemoryStore:
         for run in gone:
             del self._runs[run.id]
             _tally(run.counts, run.place, -1)
+            if run.origin.stamp is not None:
+                self._purged[run.id, run.origin.stamp] = run.origin.at
+        oldest = self.now() - REMEMBERED
+        self._purged = {start: at for start, at in self._purged.items() if at >= oldest}
         if gone:
             self._feed = [record for record in self._feed if record.run in self._runs]
         return [run.id for run in gone]
@@ -244,6 +254,8 @@ def _tally(counts: dict[str, int], place: Place, change: int) -> None:
         counts["blocked"] += change
     if place.unconfirmed:
         counts["unconfirmed"] += change
+    if place.failing:
+        counts["failing"] += change
 
 
 def _spent(run: _Run, before: float) -> bool:

@@ -5,10 +5,15 @@ import time
 
 from axil.errors import StoreError
 from axil.native.store import Origin
+from axil.runtime.engine import Query
 
 FEED_PAGE = 500
 FEW = 2_000
 """Up to this many runs with an id prefix are sorted. More are met soon enough in a listing."""
+FLAGS = {"blocked": "blocked IS NOT NULL", "unconfirmed": "unconfirmed", "failing": "failing"}
+"""What runs are counted and found by, beside their status. Each test has a partial index."""
+NOTES_AT_A_TIME = 5_000
+"""A purge deletes up to this many old notes of purged runs, beyond as many as it makes."""
 
 _DRIFT = 0.005
 """A smaller difference from the database's clock is the noise of measuring it."""
@@ -30,6 +35,10 @@ class DatabaseClock:
         # Rather behind than ahead: what is due by this clock must be due by the database's.
         if not self._set or not least - _DRIFT < self._offset < most + _DRIFT:
             self._offset, self._set = least, True
+
+
+def flags_of(query: Query) -> dict[str, str]:
+    return {name: test for name, test in FLAGS.items() if getattr(query, name)}
 
 
 def graph_digest(origin: Origin) -> bytes:

@@ -15,6 +15,12 @@ from msgspec import Struct
 
 from axil.runtime.engine import Query
 
+REMEMBERED = 7 * 86_400.0
+"""For how many seconds from a run's start a store refuses that start again, if it purges the run.
+
+It is the default time to live of a message, after which axil repeats no start.
+"""
+
 
 class Place(Struct, gc=False):
     """Where a run stands. Every unfinished run has a `due`, a wait, a key or a need of a person."""
@@ -50,6 +56,8 @@ class Origin(Struct, frozen=True, gc=False):
     at: float
     root: str | None = None
     """For a child, the id of its topmost ancestor."""
+    stamp: float | None = None
+    """Tells this start from others of the same id. Every repeat of one start has the same stamp."""
 
 
 class Write(Struct, gc=False):
@@ -99,7 +107,10 @@ class Store(Protocol):
         """The database's clock, in seconds since the epoch, without a round trip."""
 
     async def write(self, writes: Sequence[Write]) -> Collection[str]:
-        """Durably store writes to different runs, each whole or not at all. Returns the refused."""
+        """Durably store writes to different runs, each whole or not at all. Returns the refused.
+
+        A new run is also refused if `purge` has left a note of its id and its origin's stamp.
+        """
 
     async def amend(self, id: str, decide: Callable[[Stored], Write | None]) -> bool:
         """Load a run and store what `decide` makes of it, with no other write between.
@@ -118,7 +129,7 @@ class Store(Protocol):
         """A page of runs. It is empty if `query.after` names no run."""
 
     async def count(self, saga: str | None = None) -> dict[str, int]:
-        """How many runs have each status, and how many are `blocked` and `unconfirmed`.
+        """How many runs have each status, or are `blocked`, `unconfirmed` or `failing`.
 
         Zeros are left out. The time that it takes does not grow with the runs that have ended.
         """
@@ -149,4 +160,7 @@ class Store(Protocol):
         A run is spent if its last place was written before that time, is `completed` or
         `compensated`, and has no owner and nothing due. A root and its children go together, once
         all of them are spent.
+
+        In the same transaction it notes the id and the stamp of each run that has a stamp. It
+        deletes notes, or never makes them, once their runs' starts are older than `REMEMBERED`.
         """

@@ -14,7 +14,7 @@ import anyio
 import pytest
 
 from axil.errors import StoreError
-from axil.native import Place, Write
+from axil.native import Origin, Place, Write
 from axil.testing.conformance.store import HOUR, claimed, fed, new, one, put
 from tests.messaging.kit import until
 from tests.pages import run_page
@@ -113,7 +113,7 @@ async def test_the_feed_passes_an_open_transaction_and_comes_back_for_it(databas
         await put(store, new("slow"))
         _, cursor = await store.feed(None, None)
         async with transaction(database) as db:
-            await db.execute(f"SELECT {schema}.append('slow', 1, 'x')")
+            await db.execute(f"SELECT {schema}.append_record('slow', 1, 'x')")
             for batch in range(3):
                 await put(store, *(new(f"{batch}-{n}") for n in range(300)))
             first, cursor = await store.feed(None, cursor)
@@ -134,9 +134,30 @@ async def test_claims_and_purges_skip_locked_runs(database, schema):
         assert await claimed(store) == ["a"]
 
 
+@pytest.mark.parametrize("others", [0, 1])
+async def test_a_repeated_start_that_waits_for_the_purge_is_refused(database, schema, others):
+    waiting = f"""SELECT 1 FROM pg_stat_activity
+        WHERE application_name = '{schema}' AND wait_event_type = 'Lock'"""
+    refused = []
+
+    async def repeat():
+        refused.extend(await store.write([start, *[new("b")] * others]))
+
+    async with opened(named(database, schema), schema) as store:
+        start = Write("a", 0, b"1", Place("running"), Origin("s", b"{}", store.now(), stamp=1.0))
+        await put(store, start)
+        await put(store, Write("a", 1, b"2", Place("completed")))
+        async with anyio.create_task_group() as tasks, transaction(database) as db:
+            assert await db.fetchval(f"SELECT {schema}.purge_runs(9e9, 9, 3600, 9)") == ["a"]
+            tasks.start_soon(repeat)
+            await until(lambda: sql(database, waiting))
+        assert (refused, await store.load("a")) == (["a"], [])
+        assert sum((await store.count()).values()) == others
+
+
 async def test_an_amendment_does_not_undo_a_renewal(database, schema):
     def decide(run):
-        sql(database, f"SELECT {schema}.renew('w', ARRAY['a'], 3600)")
+        sql(database, f"SELECT {schema}.renew_leases('w', ARRAY['a'], 3600)")
         return Write("a", run.version, b"2", Place("waiting", run.owner, due=run.due))
 
     async with opened(database, schema) as store:
@@ -184,23 +205,27 @@ async def test_plans_made_on_empty_tables_read_no_finished_run(database, schema)
         writes = f"""[{{"id": "{id}", "version": 0, "saga": "s", "status": "pending", "due": 1,
             "key": "{"0" * 32}", "queued": true, "start": 1, "size": 1}}]"""
         for call in (
-            f"write('{writes}', 'x', true, false, '')",
-            f"append('{id}', 1, 'x')",
-            "claim('w', ARRAY['s'], 9, 60)",
-            f"renew('w', ARRAY['{id}'], 60)",
+            f"write_runs('{writes}', 'x', true, false, '')",
+            f"append_record('{id}', 1, 'x')",
+            "claim_runs('w', ARRAY['s'], 9, 60)",
+            f"renew_leases('w', ARRAY['{id}'], 60)",
             f"hold('{id}', '{'0' * 32}')",
-            f"move('{id}', 3, 'x', 'waiting', NULL, NULL)",
+            f"move_run('{id}', 3, 'x', 'waiting', NULL, NULL)",
             f"peek(ARRAY['{id}'])",
-            "purge(0, 9)",
+            "purge_runs(0, 9, 3600, 9)",
+            f"add_run('{id}-2', 'x', 'waiting', NULL, NULL, 's', NULL, 1, 1)",
         ):
             await db.execute(f"SELECT {schema}.{call}")
 
     async with opened(database, schema) as store:
         sql(database, f"VACUUM ANALYZE {schema}.runs, {schema}.journal, {schema}.lines")
+        sql(database, f"VACUUM ANALYZE {schema}.purged")
         sql(database, f"ALTER TABLE {schema}.runs SET (autovacuum_enabled = off)")
         async with transaction(database) as db:
             await work(db, "first")
             await put(store, *(new(f"r{n}", "completed") for n in range(3000)))
+            notes = "SELECT 1, 9e9, n::text FROM generate_series(1, 3000) AS n"
+            sql(database, f"INSERT INTO {schema}.purged {notes}")
             before = await db.fetchval(read)
             await work(db, "second")
             assert 0 < await db.fetchval(read) - before < 200

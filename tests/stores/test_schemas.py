@@ -1,9 +1,12 @@
 """Creating, migrating and not creating the tables."""
 
+import asyncio
+import re
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -11,7 +14,9 @@ import pytest
 import axil
 from axil.errors import StoreError
 from tests.engine.processes import Log, Transfer
-from tests.servers import fresh_schema, sql, unique_name
+from tests.servers import fresh_database, fresh_schema, sql, unique_name
+
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "format_1"
 
 
 @pytest.fixture
@@ -105,6 +110,41 @@ async def test_a_migrated_schema_equals_a_fresh_one(database, schema):
                 assert described(database, old) == described(database, schema)
 
 
+def test_format_1_on_postgres_migrates_to_a_fresh_schema_and_stops_its_workers():
+    with fresh_database() as old, fresh_database() as fresh:
+        sql(old, (FORMAT_1 / "postgres.sql").read_text())
+        sql(fresh, "CREATE SCHEMA axil")
+        names = "SELECT proname FROM pg_proc WHERE pronamespace = 'axil'::regnamespace"
+        before = set(sql(old, names))
+        assert not opens(old) and opens(fresh)
+        # The fixture has messaging's tables too, which a fresh database gets on first use.
+        tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'axil'"
+        for (table,) in set(sql(old, tables)) - set(sql(fresh, tables)):
+            sql(old, f"DROP TABLE axil.{table} CASCADE")
+        assert described(old, "axil") == described(fresh, "axil")
+        assert sql(old, "SELECT max(needs) > 2 FROM axil.axil_versions") == [(True,)]
+        gone = {name for (name,) in before - set(sql(old, names))}
+        assert gone >= {"load", "append", "create_run", "move", "write", "claim", "renew", "purge"}
+
+
+def test_format_1_on_sqlite_migrates_to_a_fresh_schema_and_stops_its_workers(tmp_path):
+    def described(db):
+        tables = "'axil_(runs|graphs|ended|journal|lines|writes|purged|schema)'"
+        db.create_function("regexp", 2, lambda pattern, name: bool(re.fullmatch(pattern, name)))
+        query = f"SELECT name, sql FROM sqlite_master WHERE tbl_name REGEXP {tables}"
+        return {name: text and text.split() for name, text in db.execute(query)}
+
+    old, fresh = tmp_path / "old.db", tmp_path / "fresh.db"
+    with closing(sqlite3.connect(old)) as db:
+        db.executescript((FORMAT_1 / "sqlite.sql").read_text())
+        db.execute("CREATE VIEW theirs AS SELECT * FROM a_table_that_was_dropped")
+        assert not opens(f"sqlite:///{old}") and opens(f"sqlite:///{fresh}")
+        with closing(sqlite3.connect(fresh)) as other:
+            assert described(db) == described(other)
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            db.execute("UPDATE axil_runs SET due = 1 WHERE owner = 'an older worker'")
+
+
 @pytest.mark.anyio
 async def test_migrations_are_whole_and_can_go_ahead_of_a_deploy(database, schema):
     from axil.backends.postgres.schema import MIGRATIONS, Migration
@@ -139,5 +179,21 @@ def test_a_role_without_ddl_rights_works_once_migrated(database, schema, tmp_pat
             url, schema=schema, services=[Transfer(Log(tmp_path / "log"))]
         ) as runtime:
             assert runtime.run(Transfer, {}).status == "completed"
+    finally:
+        sql(database, f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+def test_a_new_table_is_granted_as_the_runs_are(database, schema):
+    from axil.backends.postgres.schema import MIGRATIONS
+
+    role = f'"{unique_name()} A"'
+    asyncio.run(migrate(database, schema, MIGRATIONS[:2]))
+    sql(database, f"CREATE ROLE {role}")
+    try:
+        sql(database, f"GRANT SELECT, INSERT, DELETE ON {schema}.runs TO {role}")
+        assert opens(database, schema=schema)
+        rights = "SELECT aclexplode(relacl)::text FROM pg_class WHERE oid = %s::regclass"
+        runs, purged = (sql(database, rights, [f"{schema}.{name}"]) for name in ("runs", "purged"))
+        assert sorted(purged) == sorted(runs) != []
     finally:
         sql(database, f"DROP OWNED BY {role}; DROP ROLE {role}")

@@ -27,6 +27,7 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     blocked: str | None = None
     avoid: str | None = None
     unconfirmed: bool = False
+    failing: bool = False
     base: int | None = None
     key: str | None = None
     queued: bool = False
@@ -34,6 +35,7 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     graph: str | None = None
     at: float | None = None
     root: str | None = None
+    stamp: float | None = None
 
 
 _encode = msgspec.json.Encoder().encode
@@ -49,17 +51,17 @@ def short_cut(one: Write, digests: Digests) -> tuple[str, tuple[object, ...]] | 
     if one.record is None:
         return None
     if place is None:
-        return "append($1, $2, $3)", (one.run, one.version, one.record)
+        return "append_record($1, $2, $3)", (one.run, one.version, one.record)
     where = (place.status, place.owner, place.lease)
     if place != Place(*where) or (place.owner is None) != (place.lease is None):
         return None
     if origin is None:
-        return "move($1, $2, $3, $4, $5, $6)", (one.run, one.version, one.record, *where)
+        return "move_run($1, $2, $3, $4, $5, $6)", (one.run, one.version, one.record, *where)
     digest = digests.get((origin.saga, origin.graph))
     if digest is None or origin.root is not None or place.status in ENDED:
         return None
-    args = (one.run, one.record, *where, origin.saga, digest, origin.at)
-    return "create_run($1, $2, $3, $4, $5, $6, $7, $8)", args
+    args = (one.run, one.record, *where, origin.saga, digest, origin.at, origin.stamp)
+    return "add_run($1, $2, $3, $4, $5, $6, $7, $8, $9)", args
 
 
 def pack(writes: Sequence[Write], digests: Digests, now: float) -> tuple[str, bytes, bool, bool]:
@@ -76,7 +78,8 @@ def pack(writes: Sequence[Write], digests: Digests, now: float) -> tuple[str, by
         if (place := one.place) is None:
             continue
         row.status, row.owner, row.lease = place.status, place.owner, place.lease
-        row.due, row.avoid, row.unconfirmed = place.due, place.avoid, place.unconfirmed
+        row.due, row.avoid = place.due, place.avoid
+        row.unconfirmed, row.failing = place.unconfirmed, place.failing
         if place.blocked is not None:  # It can quote users' text, and the server refuses some.
             row.blocked = place.blocked.replace("\0", "\\0").encode(errors="replace").decode()
         if place.base:
@@ -87,5 +90,5 @@ def pack(writes: Sequence[Write], digests: Digests, now: float) -> tuple[str, by
             claimable = True
         if (origin := one.origin) is not None:
             row.saga, row.graph = origin.saga, digests[origin.saga, origin.graph]
-            row.at, row.root = origin.at, origin.root
+            row.at, row.root, row.stamp = origin.at, origin.root, origin.stamp
     return _encode(rows).decode(), b"".join(records), keyed, claimable

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, get_args
 
 from axil.backends.postgres.pool import Link
 from axil.machine.state import Status
-from axil.native.sql import FEED_PAGE, FEW, prefix_range
+from axil.native.sql import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
 from axil.runtime.engine import Query
 
 _NEWEST = "ORDER BY started_at DESC, n DESC"
 
 
 async def find(link: Link, schema: str, query: Query) -> list[Any]:
-    """The rows of the SQL function `load`."""
-    if not query.id_prefix or query.blocked or query.unconfirmed:
+    """The rows of the SQL function `load_runs`."""
+    if not query.id_prefix or flags_of(query):
         return await _find(link, schema, query)
     # No index gives a prefix in the order of time. Sorting is quick if few runs have it, and
     # walking back is quick if the newest do, so try both, with a reach that grows.
@@ -45,12 +45,12 @@ async def _find(
         "starts_with(id, {}) IS TRUE": None if reach else query.id_prefix or None,
     }
     tests = [test.format(bind(value)) for test, value in filters.items() if value is not None]
-    tests += ["blocked IS NOT NULL"] * query.blocked + ["unconfirmed"] * query.unconfirmed
+    tests += flags_of(query).values()
     where = " AND ".join(tests) or "true"
     if sort and query.id_prefix:
         low, high = map(bind, prefix_range(query.id_prefix))
         runs = f"(SELECT * FROM {runs} WHERE id >= {low} AND id < {high} OFFSET 0) AS few"
-    if query.blocked or query.unconfirmed or sort:
+    if flags_of(query) or sort:
         source = f"{runs} WHERE {where} AND (status = ANY ({statuses})) IS TRUE"
     else:  # The index gives the order within one status of one saga, so merge those.
         source = f"""unnest({statuses}) AS statuses (one),
@@ -64,7 +64,8 @@ async def _find(
         source = f"""(SELECT id, started_at, n FROM {source} {_NEWEST} LIMIT {reach}) AS near
             WHERE starts_with(id, {bind(query.id_prefix)})"""
     page = f"SELECT id FROM {source} {_NEWEST} LIMIT {limit}"
-    return list(await link.db.fetch(f"SELECT * FROM {schema}.load(ARRAY({page}), NULL)", *values))
+    load = f"SELECT * FROM {schema}.load_runs(ARRAY({page}), NULL)"
+    return list(await link.db.fetch(load, *values))
 
 
 async def _few(link: Link, schema: str, prefix: str, most: int) -> bool:
@@ -75,14 +76,15 @@ async def _few(link: Link, schema: str, prefix: str, most: int) -> bool:
 
 async def count(link: Link, schema: str, saga: str | None) -> dict[str, int]:
     chosen = "($1::text IS NULL OR saga = $1) IS TRUE"
+    flagged = " ".join(
+        f"UNION ALL SELECT '{name}', count(*) FROM {schema}.runs WHERE {test} AND {chosen}"
+        for name, test in FLAGS.items()
+    )
     rows = await link.db.fetch(
         f"""SELECT name, sum(change)::bigint
         FROM {schema}.moves, LATERAL (VALUES (status, runs), (was, -runs)) AS sides (name, change)
         WHERE name IS NOT NULL AND {chosen} GROUP BY name
-        UNION ALL SELECT 'blocked', count(*) FROM {schema}.runs
-        WHERE blocked IS NOT NULL AND {chosen}
-        UNION ALL SELECT 'unconfirmed', count(*) FROM {schema}.runs
-        WHERE unconfirmed AND {chosen}""",
+        {flagged}""",
         saga,
     )
     return {name: runs for name, runs in rows if runs}

@@ -24,7 +24,11 @@ def _script(name: str) -> str:
     return (files(__package__) / "migrations" / name).read_text(encoding="utf-8")
 
 
-MIGRATIONS = [Migration(_script("1_tables.sql")), Migration(_script("2_functions.sql"), needs=2)]
+MIGRATIONS = [
+    Migration(_script("1_tables.sql")),
+    Migration(_script("2_functions.sql"), needs=2),
+    Migration(_script("3_failing_and_purged.sql"), needs=3),
+]
 
 # A function's plans are cached for the life of a connection. One made while the tables were empty
 # would scan them, and go on doing so as they grow. Bitmap scans never mark dead entries as dead.

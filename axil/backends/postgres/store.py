@@ -20,7 +20,8 @@ from axil.backends.postgres.schema import migrate
 from axil.errors import ConfigurationError
 from axil.machine import AT_REST
 from axil.native import Origin, Stored, Write
-from axil.native.sql import DatabaseClock, graph_digest
+from axil.native.sql import NOTES_AT_A_TIME, DatabaseClock, graph_digest
+from axil.native.store import REMEMBERED
 from axil.runtime.engine import Query
 from axil.runtime.health import Pulse
 from axil.runtime.logs import log
@@ -44,7 +45,7 @@ class PostgresStore:
         self._clock = DatabaseClock()
         self.now = self._clock.now
         self._quoted = quoted = f'"{schema}"'
-        self._write = f"SELECT {quoted}.write($1, $2, $3, $4, $5)"
+        self._write = f"SELECT {quoted}.write_runs($1, $2, $3, $4, $5)"
         self._graphs: dict[str, bytes] = {}
         self.pulse = Pulse("listener")
 
@@ -126,7 +127,7 @@ class PostgresStore:
                 await link.db.execute(_BEGIN)
             hold = f"SELECT {self._quoted}.hold($1, $2)"
             if not locked or (await link.fetch(hold, id, line))[0][0]:
-                found = await self._read(link, "load($1, $2)", [id], None)
+                found = await self._read(link, "load_runs($1, $2)", [id], None)
                 try:
                     write = _keeping_lease(decide(found[0]), found[0]) if found else None
                 except Exception as error:
@@ -147,7 +148,7 @@ class PostgresStore:
         return await self._assemble(link, rows)
 
     async def _assemble(self, link: Link, rows: Sequence[Any]) -> list[Stored]:
-        """From the rows of the SQL function `load`."""
+        """From the rows of the SQL function `load_runs`."""
         if unknown := {row[1] for row in rows} - self._graphs.keys():
             query = f"""SELECT digest::text, body FROM {self._quoted}.graphs
                 WHERE digest = ANY ($1::text[]::uuid[])"""
@@ -161,7 +162,9 @@ class PostgresStore:
         return found
 
     async def load(self, ids: Collection[str], after: int | None = None) -> list[Stored]:
-        return await self._calls.run(self._read, "load($1, $2)", list(dict.fromkeys(ids)), after)
+        return await self._calls.run(
+            self._read, "load_runs($1, $2)", list(dict.fromkeys(ids)), after
+        )
 
     async def peek(self, ids: Collection[str]) -> dict[str, tuple[int, str]]:
         rows = await self._calls.run(Link.fetch, f"SELECT * FROM {self._quoted}.peek($1)", [*ids])
@@ -180,7 +183,7 @@ class PostgresStore:
         self, worker: str, sagas: Collection[str], limit: int, lease: float
     ) -> tuple[list[Stored], float | None]:
         async def claim(link: Link) -> tuple[list[Stored], float | None]:
-            query = f"SELECT * FROM {self._quoted}.claim($1, $2, $3, $4)"
+            query = f"SELECT * FROM {self._quoted}.claim_runs($1, $2, $3, $4)"
             *rows, end = await link.fetch(query, worker, list(sagas), limit, lease)
             if rows:
                 self.listener.claimed_at = time.monotonic()
@@ -189,7 +192,7 @@ class PostgresStore:
         return await self._work.run(claim)
 
     async def renew(self, worker: str, ids: Collection[str], lease: float) -> Collection[str]:
-        query = f"SELECT {self._quoted}.renew($1, $2, $3)"
+        query = f"SELECT {self._quoted}.renew_leases($1, $2, $3)"
         return list((await self._work.run(Link.fetch, query, worker, list(ids), lease))[0][0])
 
     async def feed(
@@ -198,8 +201,9 @@ class PostgresStore:
         return await self._calls.run(reading.feed, self._quoted, saga, cursor)
 
     async def purge(self, before: float, limit: int) -> list[str]:
-        query = f"SELECT {self._quoted}.purge($1, $2)"
-        return list((await self._calls.run(Link.fetch, query, before, limit))[0][0])
+        query = f"SELECT {self._quoted}.purge_runs($1, $2, $3, $4)"
+        args = (before, limit, REMEMBERED, NOTES_AT_A_TIME)
+        return list((await self._calls.run(Link.fetch, query, *args))[0][0])
 
 
 def _keeping_lease(write: Write | None, stored: Stored) -> Write | None:

@@ -13,11 +13,11 @@ from typing import Any
 
 from axil.native import Write
 
-_WIDTH, _MAX_ROWS = 17, 512
+_WIDTH, _MAX_ROWS = 19, 512
 # The event loop stands still while Python binds a batch. It binds a number ten times as fast as
 # `None` or a boolean, and a bytearray four times as fast as bytes. SQLite takes a NaN as NULL.
 _NULL = math.nan
-_NO_PLACE, _NO_ORIGIN = (0,) * 14, (0,) * 4
+_NO_PLACE, _NO_ORIGIN = (0,) * 16, (0,) * 5
 _PADDING = [0, -1, 0, *_NO_PLACE]
 
 
@@ -37,6 +37,7 @@ def pack(writes: Sequence[Write], graphs: Mapping[bytes, int]) -> list[Any]:
             _NULL if place.blocked is None else place.blocked,
             _NULL if place.avoid is None else place.avoid,
             +place.unconfirmed,
+            +place.failing,
             +place.base,
             _NULL if place.key is None else place.key,
             +place.queued,
@@ -44,7 +45,8 @@ def pack(writes: Sequence[Write], graphs: Mapping[bytes, int]) -> list[Any]:
         if (origin := one.origin) is None:
             values += _NO_ORIGIN
         else:
-            values += (graphs[origin.graph], origin.saga, origin.at, origin.root or _NULL)
+            stamp = _NULL if origin.stamp is None else origin.stamp
+            values += (graphs[origin.graph], origin.saga, origin.at, origin.root or _NULL, stamp)
     return values
 
 

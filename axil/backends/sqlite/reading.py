@@ -8,7 +8,7 @@ import msgspec
 
 from axil.machine.state import ENDED, Status
 from axil.native import Stored
-from axil.native.sql import FEED_PAGE, FEW, prefix_range
+from axil.native.sql import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
 from axil.runtime.engine import Query
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -45,7 +45,7 @@ def by_number(db: sqlite3.Connection, numbers: Sequence[int]) -> list[Stored]:
 
 def _select(db: sqlite3.Connection, where: str, which: str, after: int | None) -> dict[int, Stored]:
     rows = db.execute(
-        f"""SELECT r.n, r.graph, r.id, {VERSION}, r.status, r.owner, r.due, r.blocked, r.avoid,
+        f"""SELECT r.n, r.graph, r.id, {VERSION}, r.status, r.worker, r.due, r.blocked, r.avoid,
             (SELECT id FROM axil_runs WHERE n = (
                 SELECT run FROM axil_lines WHERE key = line.key ORDER BY ticket LIMIT 1))
         FROM axil_runs AS r LEFT JOIN axil_lines AS line ON line.run = r.n WHERE {where}""",
@@ -77,8 +77,8 @@ def find(db: sqlite3.Connection, query: Query) -> list[Stored]:
         "+started_at < ?": query.started_before,  # The + keeps SQLite from sorting every match.
         "+started_at >= ?": query.started_after,
     }
-    flags = ["blocked IS NOT NULL"] * query.blocked + ["unconfirmed"] * query.unconfirmed
-    index = "axil_runs_blocked" if query.blocked else "axil_runs_unconfirmed" if flags else None
+    flags = flags_of(query)
+    index = next((f"axil_runs_{name}" for name in flags), None)
     numbers: list[int] = []
     with db:
         db.execute("BEGIN")
@@ -92,7 +92,7 @@ def find(db: sqlite3.Connection, query: Query) -> list[Stored]:
             by = "NOT INDEXED" if few else best and f"INDEXED BY {best}"
             filters["status = ?"] = status
             given = {test: value for test, value in filters.items() if value is not None}
-            tests = [*given, *few, *flags, "status != 'completed'" if live else "1"]
+            tests = [*given, *few, *flags.values(), "status != 'completed'" if live else "1"]
             rows = db.execute(
                 f"""SELECT n FROM axil_runs {by or ""}
                 WHERE {" AND ".join(tests)} ORDER BY n DESC LIMIT ?""",
@@ -127,14 +127,16 @@ def _narrow(db: sqlite3.Connection, query: Query) -> tuple[str, Sequence[Any]]:
 
 def count(db: sqlite3.Connection, saga: str | None) -> dict[str, int]:
     chosen = "(?1 IS NULL OR saga = ?1)"
+    flagged = " ".join(
+        f"""UNION ALL SELECT '{name}', count(*) FROM axil_runs INDEXED BY axil_runs_{name}
+        WHERE {test} AND {chosen}"""
+        for name, test in FLAGS.items()
+    )
     rows = db.execute(
         f"""SELECT status, sum(runs) FROM axil_ended WHERE {chosen} GROUP BY status
         UNION ALL SELECT status, count(*) FROM axil_runs INDEXED BY axil_runs_status
         WHERE status != 'completed' AND status IN ({_LIVE}) AND {chosen} GROUP BY status
-        UNION ALL SELECT 'blocked', count(*) FROM axil_runs INDEXED BY axil_runs_blocked
-        WHERE blocked IS NOT NULL AND {chosen}
-        UNION ALL SELECT 'unconfirmed', count(*) FROM axil_runs INDEXED BY axil_runs_unconfirmed
-        WHERE unconfirmed AND {chosen}""",
+        {flagged}""",
         (saga,),
     )
     return {name: runs for name, runs in rows if runs}

@@ -98,6 +98,53 @@ MIGRATIONS: list[list[str]] = [
                 AND status = 'pending' AND owner IS NULL AND blocked IS NULL;
         END""",
     ],
+    [
+        "DROP VIEW axil_writes",
+        # An older axil that is still running would replay journals by the wrong rules. All that it
+        # loads, claims, renews or purges names this column, so it stops as it would in an outage.
+        # The pragma keeps a broken view of the application's from failing the statement.
+        "PRAGMA writable_schema = ON",
+        "ALTER TABLE axil_runs RENAME owner TO worker",
+        "PRAGMA writable_schema = OFF",
+        "ALTER TABLE axil_runs ADD failing INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE axil_runs ADD stamp REAL",
+        "CREATE INDEX axil_runs_failing ON axil_runs (n) WHERE failing",
+        # The starts of runs that have been purged, which must not be stored again.
+        """CREATE TABLE axil_purged (
+            id TEXT, stamp REAL, started_at REAL NOT NULL, PRIMARY KEY (id, stamp)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX axil_purged_started ON axil_purged (started_at)",
+        f"""CREATE VIEW axil_writes (
+            run, version, record,
+            status, owner, lease, due, blocked, avoid, unconfirmed, failing, base, key, queued,
+            graph, saga, started_at, root, stamp
+        ) AS SELECT {", ".join("0" * 19)} WHERE FALSE""",
+        # A new run that has been purged is not inserted, so the journal refuses it as missing.
+        f"""CREATE TRIGGER axil_write INSTEAD OF INSERT ON axil_writes WHEN new.version >= 0 BEGIN
+            INSERT INTO axil_runs (
+                id, saga, graph, started_at, root, stamp,
+                status, worker, due, blocked, avoid, unconfirmed, ended_at, failing)
+            SELECT new.run, new.saga, new.graph, new.started_at, new.root, new.stamp,
+                {_PLACE}, new.failing
+            WHERE new.graph
+                AND NOT EXISTS (SELECT 1 FROM axil_purged WHERE id = new.run AND stamp = new.stamp);
+            INSERT INTO axil_journal (run, version, record) VALUES (
+                (SELECT n FROM axil_runs AS r
+                    WHERE id = new.run AND coalesce({VERSION}, 0) = new.version),
+                new.version + 1, new.record);
+            UPDATE axil_runs
+            SET (status, worker, due, blocked, avoid, unconfirmed, ended_at) = ({_PLACE}),
+                failing = new.failing, base = iif(new.base, new.version + 1, base)
+            WHERE new.status != 0 AND NOT new.graph AND id = new.run;
+            INSERT INTO axil_lines (key, run) SELECT new.key, {_RUN}
+            WHERE new.key != 0 AND new.queued ON CONFLICT DO NOTHING;
+            DELETE FROM axil_lines WHERE new.key != 0 AND NOT new.queued AND run = {_RUN};
+            UPDATE axil_runs SET due = {NOW} + {TICK}
+            WHERE new.key != 0
+                AND n = (SELECT run FROM axil_lines WHERE key = new.key ORDER BY ticket LIMIT 1)
+                AND status = 'pending' AND worker IS NULL AND blocked IS NULL;
+        END""",
+    ],
 ]
 
 

@@ -9,7 +9,8 @@ from msgspec import Struct
 from axil.backends.sqlite import batches, reading
 from axil.backends.sqlite.reading import IN_LIST, as_list, clock
 from axil.native import Origin, Stored, Write
-from axil.native.sql import graph_digest
+from axil.native.sql import NOTES_AT_A_TIME, graph_digest
+from axil.native.store import REMEMBERED
 
 _LONGEST_LOCK = 0.05
 """Seconds. A large run is slow to amend, and leases must be renewed in between."""
@@ -75,7 +76,7 @@ def claim(
         taken = [n for due, n in rows[:limit] if due <= now]
         numbers = as_list(taken)
         db.execute(
-            f"UPDATE axil_runs SET owner = ?, due = ?, blocked = NULL WHERE n {IN_LIST}",
+            f"UPDATE axil_runs SET worker = ?, due = ?, blocked = NULL WHERE n {IN_LIST}",
             (worker, now + lease, numbers),
         )
         db.execute(
@@ -88,7 +89,7 @@ def claim(
 
 
 def purge(db: sqlite3.Connection, before: float, limit: int) -> list[str]:
-    spent = "ended_at < ?1 AND due IS NULL AND owner IS NULL"
+    spent = "ended_at < ?1 AND due IS NULL AND worker IS NULL"
     with db:
         db.execute("BEGIN IMMEDIATE")
         gone = db.execute(
@@ -102,9 +103,20 @@ def purge(db: sqlite3.Connection, before: float, limit: int) -> list[str]:
             UNION ALL SELECT n, id FROM axil_runs WHERE root IN tops""",
             (before, limit),
         ).fetchall()
+        oldest = clock(db) - REMEMBERED
+        db.execute(
+            """DELETE FROM axil_purged WHERE (id, stamp) IN (
+                SELECT id, stamp FROM axil_purged WHERE started_at < ? LIMIT ?)""",
+            (oldest, NOTES_AT_A_TIME + len(gone)),
+        )
         if gone:
             _, last = reading.feed(db, None, None)
             numbers = as_list(n for n, _ in gone)
+            db.execute(
+                f"""INSERT INTO axil_purged SELECT id, stamp, started_at FROM axil_runs
+                WHERE n {IN_LIST} AND stamp IS NOT NULL AND +started_at >= ?""",
+                (numbers, oldest),
+            )
             db.execute(f"DELETE FROM axil_runs WHERE n {IN_LIST}", (numbers,))
             db.execute(f"DELETE FROM axil_journal WHERE run = 0 OR run {IN_LIST}", (numbers,))
             # A row of no run keeps the feed's last number from being used again. AUTOINCREMENT
@@ -117,7 +129,7 @@ def renew(db: sqlite3.Connection, worker: str, ids: Collection[str], lease: floa
     with db:
         db.execute("BEGIN IMMEDIATE")
         rows = db.execute(
-            f"UPDATE axil_runs SET due = ? WHERE owner = ? AND id {IN_LIST} RETURNING id",
+            f"UPDATE axil_runs SET due = ? WHERE worker = ? AND id {IN_LIST} RETURNING id",
             (clock(db) + lease, worker, as_list(ids)),
         ).fetchall()
     return [id for (id,) in rows]

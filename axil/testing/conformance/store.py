@@ -8,8 +8,10 @@ from typing import Any
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
 from axil.native import Origin, Place, Store, Stored, Write
+from axil.native.store import REMEMBERED
 from axil.runtime.engine import Query
 
 GRAPH = b"a graph\0\xff"
@@ -296,6 +298,29 @@ class StoreSuite:
             expected.update("unconfirmed" for place in chosen if place.unconfirmed)
             assert await store.count(saga) == expected
 
+    @pytest.mark.parametrize("together", [True, False])
+    async def test_failing_runs_are_counted_and_found(self, store: Store, together: bool) -> None:
+        async def write(*writes: Write) -> None:
+            for batch in [writes] if together else [[write] for write in writes]:
+                await put(store, *batch)
+
+        held, status = Place("compensating", "w", HOUR), "compensating"
+        await write(new("a", status, due=1.0, failing=True), new("b"), new("c", saga="t"), new("d"))
+        await write(*(Write(id, 1, b"2", replace(held, failing=True)) for id in "bc"))
+        # A claim, a renewal and a write without a place all leave it as it is.
+        assert await claimed(store) == ["a"]
+        await store.renew("w", ["a", "b"], HOUR)
+        await write(Write("b", 2, b"3"), Write("d", 1, b"2"))
+        assert await store.count() == {status: 3, "running": 1, "failing": 3}
+        assert await store.count("t") == {status: 1, "failing": 1}
+        assert await found(store, failing=True) == ["c", "b", "a"]
+        assert await found(store, failing=True, saga="s", after="c", limit=1) == ["b"]
+        assert await found(store, failing=True, id_prefix="a", statuses=(status,)) == ["a"]
+        assert await found(store, failing=True, unconfirmed=True) == []
+        await write(Write("a", 2, b"3", held), Write("b", 3, b"4", Place("compensated")))
+        assert await found(store, failing=True) == ["c"]
+        assert await store.count("s") == {status: 1, "running": 1, "compensated": 1}
+
     async def test_the_feed_skips_nothing_beside_rival_writers(
         self, store: Store, other: Store
     ) -> None:
@@ -366,3 +391,29 @@ class StoreSuite:
             assert records == [("a", 1), ("a", 2)]
             assert (await one(store, "a")).records == [(1, b"1"), (2, b"2")]
             assert await store.purge(store.now() + HOUR, 9) == ["a"]
+
+    @pytest.mark.parametrize("key", [None, "k"])
+    async def test_the_start_of_a_purged_run_is_refused(self, store: Store, key: Any) -> None:
+        def start(id: str, stamp: float, age: float = 0.0) -> Write:
+            origin = Origin("s", GRAPH, store.now() - age, stamp=stamp)
+            return Write(id, 0, b"1", Place("running", key=key, queued=bool(key)), origin)
+
+        async def run_and_purge(write: Write) -> None:
+            await put(store, write)
+            await put(store, Write(write.run, 1, b"2", Place("completed", key=key)))
+            assert await store.purge(store.now() + HOUR, 9) == [write.run]
+
+        stamps = (1.7e9 + 0.1, 0.0)
+        for stamp in stamps:
+            await run_and_purge(start("a", stamp))
+        await run_and_purge(start("old", 1.0, age=REMEMBERED + HOUR))
+        _, cursor = await store.feed(None, None)
+        for stamp in stamps:
+            assert list(await store.write([start("a", stamp)])) == ["a"]
+        assert list(await store.write([start("a", 0.0), start("old", 1.0)])) == ["a"]
+        assert await store.count() == {"running": 1}
+        assert [(run.id, run.holder) for run in await store.load(["a", "old"])] == [
+            ("old", key and "old")
+        ]
+        assert (await fed(store, cursor))[0] == [("old", 1)]
+        await put(store, start("a", 2.0), start("b", 0.0))
