@@ -1,20 +1,17 @@
 """Ages, dates and JSON, as people type them. What has two readings is refused."""
 
-import json
 import re
 import sys
 import time
-from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from axil.codec import Codec
-from axil.codec.wire import MAX_BYTES, MAX_DEPTH
+from axil.analysis import json_input
+from axil.codec.wire import MAX_BYTES
 from axil.errors import ConfigurationError
 
 _UNITS = {
@@ -113,26 +110,11 @@ def value(argument: str, what: str) -> Any:
     """JSON that is inline, in the file named by `@path`, or on standard input for `-`."""
     try:
         source = _source(argument)
-        if len(source) > MAX_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_BYTES >> 20} MiB")
-        tree = json.loads(
-            source, object_pairs_hook=_members, parse_float=_number, parse_constant=_constant
-        )
     except OSError as error:
         raise ConfigurationError(f"Cannot read {what} from {argument}: {error.strerror}.") from None
-    except json.JSONDecodeError as error:
-        # Inline, a failure at the first character is a bare word or the name of a file.
-        bare = error.pos == 0 and error.doc == argument
-        hint = """ Write text as '"text"', a file as @path, and standard input as -.""" * bare
-        raise ConfigurationError(f"Cannot read {what} as JSON: {error}.{hint}") from None
-    except UnicodeDecodeError:
-        raise ConfigurationError(f"Cannot read {what}: save it as UTF-8.") from None
-    except RecursionError:
-        raise ConfigurationError(f"Cannot read {what}: it nests over {MAX_DEPTH} levels.") from None
-    except ValueError as error:
-        raise ConfigurationError(f"Cannot read {what}: {error}.") from None
-    # Through the codec, so that the tagged values which --json prints can be given back.
-    return Codec().decode(json.dumps(tree).encode(), what)
+    # Inline, a failure at the first character is a bare word or the name of a file.
+    hint = """Write text as '"text"', a file as @path, and standard input as -."""
+    return json_input.parse(source, what, hint if isinstance(source, str) else "")
 
 
 def _source(argument: str) -> str | bytes:
@@ -142,22 +124,3 @@ def _source(argument: str) -> str | bytes:
         with Path(argument[1:]).expanduser().open("rb") as file:
             return file.read(MAX_BYTES + 1)
     return argument
-
-
-def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(members := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r} appears twice")
-    return members
-
-
-def _number(text: str) -> float:
-    number = float(text)
-    with suppress(ArithmeticError):
-        if Decimal(repr(number)) == Decimal(text):
-            return number
-    raise ValueError(f"the number {text[:40]} would be rounded. Put a Decimal in double quotes")
-
-
-def _constant(text: str) -> None:
-    raise ValueError(f"{text} is not JSON")
