@@ -11,6 +11,8 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from tests.ui.client import Page
+
 
 @contextmanager
 def demo(folder, *options, command="demo", **env):
@@ -108,13 +110,16 @@ def address_of(process):
 
 def test_the_dashboard_has_something_to_mend_and_leaves_nothing(tmp_path):
     with demo(tmp_path, "--ui", AXIL_URL="sqlite:///not-this.db") as process:
-        address = address_of(process)
+        link = address_of(process)
+        address = link.partition("?")[0]
         with httpx.Client(base_url=address, trust_env=False, timeout=60) as http:
+            assert http.get("").status_code == 401
+            http.get(link)
             for status in ("stuck", "suspended", "unconfirmed", "waiting", "compensated"):
                 assert "./run?id=" in http.get(f"runs?status={status}").text
             assert "order.placed" in http.get("dead-letters").text
             resume = "confirm?action=resume&id=order-1007"
-            http.post(resume, data={"seen": "stuck:0"}, headers={"Origin": address[:-1]})
+            http.post(resume, data=Page(http.get(resume)).hidden, headers={"Origin": address[:-1]})
             while "order-1007 is compensating" in (page := http.get("run?id=order-1007").text):
                 time.sleep(0.1)
             assert "order-1007 is compensated" in page

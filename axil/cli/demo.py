@@ -37,15 +37,19 @@ def _dashboard(port: int, browser: bool) -> None:
     server = load("axil.ui.server", "ui")
 
     from axil.demo.traffic import show
+    from axil.ui.tokens import TemporaryToken
+
+    token = TemporaryToken()
 
     def ready() -> None:
-        typer.echo(f"The dashboard is at {address}")
+        typer.echo(f"The dashboard is at {token.link(address)}")
         typer.echo("The bank was down, and the refund of order-1007 is stuck. Can you mend it?")
         typer.echo("Ctrl-C stops the demo and deletes its data.")
         if browser and sys.stdout.isatty():  # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            link = token.single_use_link(address)
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
     logging.getLogger("axil").setLevel(logging.CRITICAL)  # The samples fail on purpose.
     with server.listen("127.0.0.1", port) as listener:
         address = server.address(listener)
-        anyio.run(show, listener, ready)
+        anyio.run(show, listener, token.authorize, ready)

@@ -20,7 +20,9 @@ def ui(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free port.")] = 8321,
     token: Annotated[
         str | None,
-        typer.Option(envvar="AXIL_UI_TOKEN", help="What visitors sign in with."),
+        typer.Option(
+            envvar="AXIL_UI_TOKEN", help="What visitors sign in with. By default, one is made."
+        ),
     ] = None,
     allow_host: Annotated[
         list[str] | None,
@@ -34,15 +36,17 @@ def ui(
 
     import anyio
 
-    from axil.ui import dashboard, guards
+    from axil.ui import dashboard, guards, tokens
 
     names = [host, *(allow_host or ())]
-    if token is None and (allow_host or not guards.is_loopback(host)):
+    secret = (token or "").strip()
+    if not secret and (allow_host or not guards.is_loopback(host)):
         raise ConfigurationError(
-            "Beyond this machine the dashboard needs a token. Set AXIL_UI_TOKEN to a secret of "
-            f"{guards.MIN_TOKEN} or more characters."
+            "Beyond this machine the dashboard needs a token of your own. Set AXIL_UI_TOKEN to a "
+            f"secret of {tokens.MIN_TOKEN} or more characters."
         )
-    authorize = guards.loopback if token is None else guards.token(token)
+    temporary = tokens.TemporaryToken()
+    authorize = tokens.token(secret) if secret else temporary.authorize
 
     async def serve() -> None:
         async with target.connect() as runtime:
@@ -51,8 +55,7 @@ def ui(
             )
             with server.listen(host, port) as listener:
                 address = server.address(listener)
-                await server.serve(
-                    app, listener, lambda: typer.echo(f"The dashboard is at {address}")
-                )
+                link = address if secret else temporary.link(address)
+                await server.serve(app, listener, lambda: typer.echo(f"The dashboard is at {link}"))
 
     anyio.run(serve)

@@ -13,7 +13,7 @@ import axil
 from axil.demo import samples
 from axil.demo.samples import Checkout, OpenShop, Publish, Purchase, Renew, World
 from axil.demo.worker import url_in
-from axil.ui import dashboard, loopback
+from axil.ui import Authorize, dashboard
 from axil.ui.server import serve
 
 _BOOKS = ["Middlemarch", "Moby-Dick", "Persuasion", "Frankenstein", "Walden", "Dracula"]
@@ -68,7 +68,7 @@ async def _keep_busy(runtime: axil.Runtime) -> None:
         await anyio.sleep(random.uniform(1, 3))
 
 
-async def show(listener: socket.socket, ready: Callable[[], None]) -> None:
+async def show(listener: socket.socket, authorize: Authorize, ready: Callable[[], None]) -> None:
     world = World()
 
     async def live(runtime: axil.Runtime) -> None:
@@ -81,6 +81,6 @@ async def show(listener: socket.socket, ready: Callable[[], None]) -> None:
             axil.connect(url_in(Path(folder)), services=services(world), drain=0) as runtime,
             anyio.create_task_group() as tasks,
         ):
-            app = dashboard(runtime, authorize=loopback, title="Sample data")
+            app = dashboard(runtime, authorize=authorize, title="Sample data")
             await serve(app, listener, lambda: tasks.start_soon(live, runtime))
             tasks.cancel_scope.cancel()

@@ -7,6 +7,7 @@ load("starlette", "ui")
 load("jinja2", "ui")
 
 from axil.ui.app import dashboard  # noqa: E402
-from axil.ui.guards import Authorize, loopback, token  # noqa: E402
+from axil.ui.guards import Authorize, loopback  # noqa: E402
+from axil.ui.tokens import token  # noqa: E402
 
 __all__ = ["Authorize", "dashboard", "loopback", "token"]

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from axil.analysis import standing
+from axil.analysis import json_input, standing
 from axil.errors import AxilError, ConfigurationError, InvalidState, PayloadError, StoreError
 from axil.runtime.api import Runtime
 from axil.runtime.logs import log
 from axil.runtime.views import Run
+from axil.ui import effects
 from axil.ui.pages import read_run
-from axil.ui.web import Visit, link, read_form, see
+from axil.ui.web import Visit, link, see
 
 _ON_RUNS = ("cancel", "revert", "resume")
 _ON_STEPS = ("retry", "resolve", "complete", "fail")
@@ -40,8 +40,13 @@ async def confirm(visit: Visit) -> Response:
 async def _on_letter(visit: Visit, action: str) -> Response:
     runtime = visit.runtime
     letter = await runtime.dead_letter(visit.query.get("id", ""))
-    if visit.request.method != "POST":
-        return visit.render("confirm_letter", action=action, letter=letter)
+    seen = effects.letter_digest(action, letter)
+    if visit.form.get("seen") != seen:
+        moved = bool(visit.form)
+        status = 409 if moved else 200
+        return visit.render(
+            "confirm_letter", status, action=action, letter=letter, seen=seen, moved=moved
+        )
     await (runtime.replay if action == "replay" else runtime.discard)(letter.id)
     log(logging.INFO, "Dashboard: %s of dead letter %s", action, letter.id)
     return see(link("dead-letters", done=action))
@@ -50,27 +55,29 @@ async def _on_letter(visit: Visit, action: str) -> Response:
 async def _on_run(visit: Visit, action: str) -> Response:
     run, history = await read_run(visit)
     holds, hold = standing.holds(run, history), None
-    if action in _ON_RUNS:
-        # For a child these two would undo its root, which this page does not show.
-        fits = action in run.actions and (action == "resume" or run.parent is None)
-        seen = f"{run.status}:{sum(entry.kind == 'run.resumed' for entry in history)}"
-    else:
+    family = [effects.Effects(run, history)]
+    seen: str | None = None
+    if action in _ON_STEPS:
         task = (visit.query.get("step"), visit.number("item"))
         hold = next((h for h in holds if (h.entry.step, h.entry.item) == task), None)
-        fits = hold is not None and action in hold.actions
-        seen = str(hold and hold.position)
-    form: Mapping[str, str] = {}
+        if hold is not None and action in hold.actions:
+            seen = effects.step_digest(action, family[0], hold)
+    # For a child, a cancel or a revert would undo its root, which this page does not show.
+    elif action in run.actions and (action == "resume" or run.parent is None):
+        family = await effects.with_children(visit.runtime, family[0])
+        seen = effects.run_digest(action, family)
+    form = visit.form
     error: AxilError | None = None
-    if visit.request.method == "POST":
-        form = await read_form(visit.request)
-    if not fits:
+    if seen is None:
         error = InvalidState(f"The run is {run.status} now, and this action does not fit it.")
-    elif visit.request.method == "POST":
+    elif form:
         try:
-            # A form that is sent twice, or by two people, must not pass for a word on the next
-            # thing that got stuck: that could write off a compensation.
-            if action not in ("cancel", "retry") and form.get("seen") != seen:
-                raise InvalidState("The run has moved since this form was opened. Read it again.")
+            # Otherwise it could undo a charge, or write off a compensation, that nobody has seen.
+            if form["seen"] != seen:
+                raise InvalidState(
+                    "The run has moved since this form was opened, so nothing was done. "
+                    "This is how it stands now."
+                )
             if hold is None:
                 await getattr(visit.runtime, action)(run.id)
             else:
@@ -87,7 +94,8 @@ async def _on_run(visit: Visit, action: str) -> Response:
         run=run,
         hold=hold,
         holds=holds,
-        fits=fits,
+        family=family,
+        fits=seen is not None,
         seen=seen,
         form=form,
         error=error,
@@ -136,7 +144,4 @@ def _note(form: Mapping[str, str]) -> str:
 def _result(form: Mapping[str, str]) -> dict[str, Any]:
     if not (typed := form.get("result", "").strip()):
         return {}
-    try:
-        return {"result": msgspec.json.decode(typed)}
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise PayloadError(f'The result is not JSON ({error}). Text needs "quotes".') from None
+    return {"result": json_input.parse(typed, "the result", 'Text needs "quotes".')}

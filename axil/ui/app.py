@@ -11,8 +11,8 @@ from starlette.routing import Route
 
 from axil.errors import AxilError, ConfigurationError, NotConnected
 from axil.runtime.api import Runtime
-from axil.ui import actions, guards, pages
-from axil.ui.web import HEADERS, STATIC, Visit, render
+from axil.ui import actions, guards, pages, tokens
+from axil.ui.web import HEADERS, STATIC, Visit, read_form, render, see_again
 
 _PAGES = {
     "/": pages.overview,
@@ -43,7 +43,7 @@ def dashboard(
     """
     if not (isinstance(runtime, Runtime) or callable(runtime)):
         raise ConfigurationError(_not_a_runtime(runtime))
-    if not callable(authorize) or authorize is guards.token:  # type: ignore[comparison-overlap]
+    if not callable(authorize) or authorize is tokens.token:  # type: ignore[comparison-overlap]
         raise ConfigurationError(
             "authorize is axil.ui.token(secret), axil.ui.loopback, or a function that takes the "
             "request and returns True to let it in."
@@ -57,14 +57,19 @@ def dashboard(
             raise NotConnected(_not_a_runtime(found))
         return found
 
+    async def visit(request: Request, page: Callable[[Visit], Awaitable[Response]]) -> Response:
+        form = await read_form(request) if request.method == "POST" else {}
+        if request.method == "POST" and "seen" not in form:
+            # Only a confirmation acts. This may be a sign-in by somebody who is signed in already.
+            return see_again(request)
+        return await page(Visit(request, open_runtime(), read_only, title, form))
+
     def route(path: str, page: Callable[[Visit], Awaitable[Response]]) -> Route:
         async def endpoint(request: Request) -> Response:
             guards.check_host(request, names)
             if request.method == "POST":
                 guards.check_origin(request)
-            response = await guards.refusal(request, authorize)
-            if response is None:
-                response = await page(Visit(request, open_runtime(), read_only, title))
+            response = await guards.refusal(request, authorize) or await visit(request, page)
             response.headers.update(HEADERS)
             return response
 

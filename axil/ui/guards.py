@@ -1,6 +1,5 @@
 """Who may see the dashboard, under which names, and from which pages."""
 
-import hmac
 import inspect
 from collections.abc import Awaitable, Callable, Collection
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -12,13 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from axil.errors import ConfigurationError
-from axil.ui.web import read_form, render, see
-
 Authorize: TypeAlias = Callable[[Request], bool | Response | Awaitable[bool | Response]]
 """`True` lets a request in. A response, such as a redirect to a login page, is sent instead."""
 
-MIN_TOKEN = 16
 _PROXIED = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
@@ -79,48 +74,10 @@ async def refusal(request: Request, authorize: Authorize) -> Response | None:
 
 
 async def loopback(request: Request) -> bool:
-    """Lets in whoever connects from this machine. Do not use it behind a proxy."""
+    """Lets in every user and program of this machine. Do not use it behind a proxy."""
     return (
         request.client is not None
         and is_loopback(request.client.host)
         and is_loopback(host_name(request.headers.get("host", "")))
         and not any(header in request.headers for header in _PROXIED)
     )
-
-
-def token(secret: str) -> Authorize:
-    """Lets in whoever gives `secret`, in the sign-in form or as `Authorization: Bearer`."""
-    if not isinstance(secret, str) or len(secret.strip()) < MIN_TOKEN:
-        raise ConfigurationError(
-            f"The dashboard's token needs at least {MIN_TOKEN} characters. Make one with: "
-            'python -c "import secrets; print(secrets.token_urlsafe())"'
-        )
-    session = _derive(secret, b"session")
-    # Cookies ignore ports, so two dashboards on one host need different names.
-    cookie = f"axil-{_derive(secret, b'cookie')[:8]}"
-
-    def is_secret(given: str) -> bool:
-        return hmac.compare_digest(_derive(given, b"session"), session)
-
-    async def authorize(request: Request) -> bool | Response:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and is_secret(given):
-            return True
-        if hmac.compare_digest(request.cookies.get(cookie, "").encode(), session.encode()):
-            return True
-        typed = (await read_form(request)).get("token") if request.method == "POST" else None
-        if typed is None or not is_secret(typed):
-            response = render("sign_in", 401, wrong=typed is not None)
-            response.headers["WWW-Authenticate"] = "Bearer"
-            return response
-        response = see(f"./{request.url.path.rpartition('/')[2]}?{request.url.query}".rstrip("?"))
-        secure = request.headers.get("origin", "").startswith("https:")
-        # Lax, so that a link in an alert opens signed in. No path, so that it is the mount's.
-        response.set_cookie(cookie, session, path=None, secure=secure, httponly=True)
-        return response
-
-    return authorize
-
-
-def _derive(secret: str, purpose: bytes) -> str:
-    return hmac.digest(secret.strip().encode(errors="replace"), purpose, "sha256").hex()

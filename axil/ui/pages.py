@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from os.path import commonprefix
 from typing import Any
 
 import msgspec
@@ -76,6 +77,7 @@ async def overview(visit: Visit) -> Response:
 async def runs(visit: Visit) -> Response:
     filters = {name: visit.query.get(name, "").strip() for name in ("q", "saga", "status", "age")}
     filters["status"] = filters["status"].lower()
+    filters |= {name: visit.query.get(name, "") for name in ("parent", "step")}
     bounds = {}
     if filters["age"]:
         if filters["age"] not in _AGES:
@@ -86,14 +88,15 @@ async def runs(visit: Visit) -> Response:
         )
     if not (filters["q"] + filters["saga"]).isprintable():
         raise HTTPException(400, "The search has unprintable characters, which no id or saga has.")
-    found = await _having(visit, filters["status"])(
-        saga=filters["saga"] or None,
-        id_prefix=filters["q"] or None,
-        after=visit.query.get("after") or None,
-        limit=PAGE + 1,
-        **bounds,
-    )
-    narrowed = filters["q"] or filters["age"]  # The counts know neither.
+    listing = partial(_having(visit, filters["status"]), limit=PAGE + 1, **bounds)
+    after = visit.query.get("after") or None
+    if filters["parent"]:
+        found = await _children(await visit.runtime.get(filters["parent"]), listing, filters, after)
+    else:
+        found = await listing(
+            saga=filters["saga"] or None, id_prefix=filters["q"] or None, after=after
+        )
+    narrowed = filters["q"] or filters["age"] or filters["parent"]  # The counts know none of them.
     counts = None if narrowed else await _counts(visit, filters["saga"] or None)
     return visit.render(
         "runs",
@@ -104,6 +107,28 @@ async def runs(visit: Visit) -> Response:
         counts=counts or {},
         statuses=[*_ATTENTION, *(status for status in RunStatus if status not in _ATTENTION)],
     )
+
+
+async def _children(
+    parent: Run,
+    listing: Callable[..., Awaitable[list[Run]]],
+    filters: dict[str, str],
+    after: str | None,
+) -> list[Run]:
+    """The store narrows them down by the start of their ids, which other runs can share."""
+    children, step = parent.children, filters["step"]
+    chosen = children.get(step, []) if step else [id for ids in children.values() for id in ids]
+    ids = {id for id in chosen if id.startswith(filters["q"])}
+    saga = filters["saga"] or next((n.child for n in parent.graph.nodes if n.name == step), None)
+    prefix = commonprefix(list(ids))  # noqa: RUF071 (ids are not paths)
+    found: list[Run] = []
+    while ids and len(found) <= PAGE:
+        page = await listing(saga=saga, id_prefix=prefix, after=after)
+        found += [run for run in page if run.id in ids and run.parent == parent.id]
+        if len(page) <= PAGE:
+            break
+        after = page[-1].id
+    return found
 
 
 async def read_run(visit: Visit) -> tuple[Run, list[Entry]]:

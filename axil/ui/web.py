@@ -85,6 +85,12 @@ def see(url: str) -> Response:
     return Response(status_code=303, headers={"Location": url})
 
 
+def see_again(request: Request) -> Response:
+    """Sends the browser to GET the page that it asked for, with no token in the address."""
+    query = {name: value for name, value in request.query_params.items() if name != "token"}
+    return see(link(request.url.path.rpartition("/")[2], **query))
+
+
 async def read_form(request: Request) -> Mapping[str, str]:
     body = bytearray()
     async for chunk in request.stream():
@@ -102,6 +108,8 @@ class Visit:
     runtime: Runtime
     read_only: bool
     title: str
+    form: Mapping[str, str]
+    """The confirmation that was posted. It is empty for any other request."""
 
     @property
     def query(self) -> QueryParams:

@@ -29,6 +29,8 @@ class World:
     done: list = attrs.Factory(list)
     gate: anyio.Event | None = None
     """Holds up a refund until it is set."""
+    turns: anyio.Semaphore | None = None
+    """Lets the items of a list go one at a time."""
 
     def do(self, *what):
         if self.down:
@@ -181,6 +183,13 @@ class Parent(Service):
         return 1
 
 
+@saga("bulk")
+class Bulk(Service):
+    @step(saga=Refund, each=lambda count: list(range(count)))
+    async def order(self, count: int, item: int) -> Any:
+        return item
+
+
 @saga("account", key=lambda account: account)
 class Account(Service):
     @step(wait=True)
@@ -230,6 +239,7 @@ SAGAS = (
     Upload,
     Batch,
     Parent,
+    Bulk,
     Vague,
     Odd,
     Account,
@@ -254,7 +264,7 @@ async def rest(runtime, cls, input=None, *, id):
 
     async def stopped():
         run = await runtime.get(id)
-        moving = ("pending", "running", "compensating", *["waiting"] * (cls is Parent))
+        moving = ("pending", "running", "compensating", *["waiting"] * (cls in (Parent, Bulk)))
         return run.status not in moving and run
 
     return await until(stopped)

@@ -8,7 +8,7 @@ import axil
 from axil.ui import dashboard, loopback
 from tests.servers import fresh_database, unique_name
 from tests.ui.client import Client
-from tests.ui.sagas import ODD, Approval, Refund, Rework, Vague, dead_letter, rest, until
+from tests.ui.sagas import ODD, Approval, Bulk, Refund, Rework, Vague, dead_letter, rest, until
 
 pytestmark = pytest.mark.anyio
 
@@ -89,6 +89,18 @@ async def test_an_engineer_finds_and_mends_everything(runtime, client, world):
     page = await client.submit(await client.follow(page, "Discard"))
     assert "No dead letters" in page.text and await runtime.dead_letters() == []
     assert (await client.get("run", id="nobody")).status == 404
+
+
+async def test_a_link_to_children_lists_no_others(runtime, client):
+    for id in ("big-1", "big-10"):
+        await rest(runtime, Bulk, 2, id=id)
+    link = (await client.get("run", id="big-1")).link("Open the child")
+
+    async def listed():
+        runs = (await client.get(link)).runs[1:]
+        return len(runs) > 1 and runs
+
+    assert sorted(await until(listed)) == ["big-1:order[0]", "big-1:order[1]"]
 
 
 async def test_temporal_without_a_database_still_shows_its_runs():

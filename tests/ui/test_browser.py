@@ -5,6 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from axil.ui import dashboard, token
+from axil.ui.tokens import TemporaryToken
 from tests.ui.browser import chromium, served
 from tests.ui.sagas import NASTY, ODD, Odd, Refund, dead_letter, rest, until
 
@@ -93,3 +94,18 @@ async def test_sign_in_and_be_told_when_the_page_goes_stale(runtime, page):
         await expect(page.get_by_text("No runs match")).to_be_visible()
         await expect(page.locator("#live")).to_have_text("Live")
     await expect(page.locator("#live")).to_contain_text("Not updated since")
+
+
+async def test_sign_in_by_the_link_while_another_tab_asks_for_the_token(runtime, browser):
+    letter, temporary = await dead_letter(runtime, 1), TemporaryToken()
+    app = dashboard(runtime, authorize=temporary.authorize)
+    async with served(app) as address, await browser.new_context() as tabs:
+        first, second = await tabs.new_page(), await tabs.new_page()
+        await first.goto(f"{address}confirm?action=discard&id={letter.id}")
+        await second.goto(link := temporary.link(address))
+        await expect(second.locator("#live")).to_have_text("Live")
+        assert await second.evaluate("[location.href, document.referrer]") == [address, ""]
+        await first.get_by_label("Token").fill(link.partition("=")[2])
+        await first.get_by_role("button", name="Sign in").click()
+        await expect(first.get_by_role("button", name="Discard dead letter")).to_be_visible()
+    assert await runtime.dead_letters() == [letter]

@@ -26,11 +26,15 @@ def refusal(*options):
     return str(CliRunner().invoke(app, ["ui", *options]).exception)
 
 
-def test_listens_on_loopback_and_stops_on_sigterm(url, tmp_path):
-    with demo(tmp_path, "--port", "0", command="ui", AXIL_URL=url) as process:
-        address = address_of(process)
+@pytest.mark.parametrize("env", [{}, {"AXIL_UI_TOKEN": ""}])
+def test_listens_on_loopback_with_a_token_of_its_own_and_stops_on_sigterm(url, tmp_path, env):
+    with demo(tmp_path, "--port", "0", command="ui", AXIL_URL=url, **env) as process:
+        link = address_of(process)
+        address = link.partition("?")[0]
         assert address.startswith("http://127.0.0.1:")
-        with httpx.Client(trust_env=False, timeout=60) as http:
+        with httpx.Client(trust_env=False, timeout=60, follow_redirects=True) as http:
+            assert http.get(address).status_code == 401
+            assert http.get(link).url == address
             assert "No runs yet" in http.get(address).text
             assert http.get(address, headers={"Host": "other.example"}).status_code == 400
         process.terminate()
@@ -40,7 +44,9 @@ def test_listens_on_loopback_and_stops_on_sigterm(url, tmp_path):
 def test_a_token_a_name_and_read_only(url, tmp_path):
     options = ("--url", url, "--port", "0", "--allow-host", "ops.example", "--read-only")
     with demo(tmp_path, *options, command="ui", AXIL_UI_TOKEN=SECRET) as process:
-        with httpx.Client(base_url=address_of(process), trust_env=False, timeout=60) as http:
+        address = address_of(process)
+        assert address.endswith("/")
+        with httpx.Client(base_url=address, trust_env=False, timeout=60) as http:
             assert http.get("").status_code == 401
             http.headers.update({"Authorization": f"Bearer {SECRET}", "Host": "ops.example"})
             assert "Read-only" in http.get("").text
@@ -54,6 +60,7 @@ def test_refusals_come_before_it_listens(tmp_path, monkeypatch):
     missing = ("--url", f"sqlite:///{tmp_path / 'typo.db'}")  # So that none could ever serve.
     for options in (("--host", "0.0.0.0"), ("--host", ""), ("--allow-host", "ops.example")):
         assert "needs a token" in refusal(*missing, *options)
+        assert "needs a token" in refusal(*missing, *options, "--token", "")
     assert "at least 16" in refusal(*missing, "--token", "short")
     assert "typo.db" in refusal(*missing)
     assert not list(tmp_path.iterdir())

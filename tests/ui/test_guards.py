@@ -8,6 +8,7 @@ from starlette.routing import Mount
 
 import axil
 from axil.ui import dashboard, loopback, token
+from axil.ui.tokens import TemporaryToken
 from tests.ui.client import ORIGIN, Client
 from tests.ui.sagas import Approval, World, dead_letter, rest, services
 
@@ -80,6 +81,39 @@ async def test_signing_in_leads_back_to_the_page_and_does_nothing_else(runtime):
     cookie = page.response.history[0].headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=lax" in cookie and SECRET not in cookie
     assert [cookie.path for cookie in client.http.cookies.jar] == ["/ops"]
+
+
+async def test_a_link_signs_in_and_leaves_no_token_in_the_address(runtime):
+    temporary = TemporaryToken()
+    app = dashboard(runtime, authorize=temporary.authorize)
+    link, once = temporary.link(f"{ORIGIN}/"), temporary.single_use_link(f"{ORIGIN}/")
+    stale = TemporaryToken().link(f"{ORIGIN}/")
+    for url, status in ((link, 200), (link, 200), (once, 200), (once, 401), (stale, 401)):
+        page = await Client(app).get(url)
+        assert (page.status, page.response.url) == (status, f"{ORIGIN}/")
+        assert url.partition("=")[2] not in page.response.text + str(
+            page.response.history[0].headers
+        )
+    client = Client(app)
+    form = await client.get("runs")
+    assert "Open the link" in form.text
+    assert (await client.submit(form, token=link.partition("=")[2])).runs == ["r"]
+    assert (await client.get(link)).response.url == f"{ORIGIN}/"
+
+
+async def test_each_start_replaces_the_cookie_of_the_last(runtime):
+    cookies = {}
+    for address in (f"{ORIGIN}:1/", f"{ORIGIN}:1/", f"{ORIGIN}:2/"):
+        temporary = TemporaryToken()
+        client = Client(dashboard(runtime, authorize=temporary.authorize))
+        await client.get(temporary.link(address))
+        cookies.update(client.http.cookies)
+    assert len(cookies) == 2
+
+
+async def test_a_token_that_lasts_is_never_taken_from_an_address(runtime):
+    client = Client(dashboard(runtime, authorize=token(SECRET)))
+    assert (await client.get("", token=SECRET)).status == 401
 
 
 async def no(request):

@@ -14,6 +14,7 @@ from tests.ui.sagas import (
     Account,
     Approval,
     Batch,
+    Bulk,
     Doubt,
     Extra,
     Odd,
@@ -81,8 +82,8 @@ async def test_resolving_a_step_in_doubt(runtime, client, world, fields, done):
         ({"note": "kept words"}, "Choose what you found"),
         ({"finding": "undone", "note": "kept words"}, "Choose what you found"),
         ({"finding": "happened", "note": " ", "result": "kept words"}, "Write a few words"),
-        ({"finding": "happened", "note": "kept words", "result": "{"}, "is not JSON"),
-        ({"finding": "happened", "note": "kept words", "result": "[" * 5000}, "is not JSON"),
+        ({"finding": "happened", "note": "kept words", "result": "{"}, "as JSON"),
+        ({"finding": "happened", "note": "kept words", "result": "[" * 5000}, "nests over"),
         ({"finding": "happened", "note": "kept words", "result": '"x"'}, "int"),
     ],
 )
@@ -142,6 +143,26 @@ async def test_a_stuck_child_is_mended_on_its_own_page(runtime, client):
     assert "Child of p" in child.text and "Resolve by hand" in child.actions
 
 
+async def test_all_children_are_the_runs_own(runtime, client, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE", 8)
+    await rest(runtime, Bulk, 21, id="big-1")
+    await rest(runtime, Bulk, 2, id="big-10")
+    for n in range(10):  # More than a page of strangers, whose ids look like those of children.
+        await rest(runtime, Refund, id=f"big-1:order[{100 + n}]")
+    own = (await runtime.get("big-1")).children["order"]
+    for words in ("All 21 children", "Open the child"):
+        page = await client.follow(await client.get("run", id="big-1"), words)
+        assert "Only the children of big-1" in page.text
+        assert (page.hidden["parent"], page.hidden["step"]) == ("big-1", "order")
+        seen = page.runs[1:]
+        while page.link("Next page"):
+            page = await client.follow(page, "Next page")
+            seen += page.runs[1:]
+        assert sorted(seen) == sorted(own)
+    assert "No runs match" in (await client.follow(page, "Completed")).text
+    assert (await client.get("runs", parent="big-1", q="big-1:order[2]")).runs[1:] == [own[2]]
+
+
 async def test_a_run_in_line_names_the_holder_of_its_key(runtime, client):
     await rest(runtime, Account, "a", id="first")
     await runtime.start(Account, "a", id="second")
@@ -181,6 +202,8 @@ async def test_listing_pages_keep_their_filters(runtime, client, monkeypatch):
         ("runs?age=soon", 400),
         ("runs?q=%00", 400),
         ("runs?after=%00", 400),
+        ("runs?parent=nobody", 404),
+        ("runs?parent=r&step=nothing", 200),
         ("run", 400),
         ("run?id=r&until=-1", 400),
         ("run?id=%ff", 404),
