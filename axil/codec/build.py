@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from axil.codec.choices import Choice
 from axil.codec.containers import ANY, ARRAYS, Array, Mapping
-from axil.codec.records import Choice, Record
+from axil.codec.records import Record
 from axil.codec.scalars import SCALARS
 from axil.codec.shapes import label
 from axil.codec.unions import Union

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Final, get_args, get_origin
 import attrs
 import typing_extensions
 
+from axil.codec.renames import Was
 from axil.codec.wire import Misfit
 
 MISSING: Final[Any] = object()
@@ -27,6 +28,7 @@ class Field:
     required: bool
     init: bool = True
     annotation: Any = Any  # where the class's type hints have none
+    metadata: tuple[Any, ...] = ()  # what pydantic has taken out of `Annotated`
 
 
 class Model:
@@ -64,6 +66,14 @@ class Model:
             except AttributeError:
                 continue
         return found
+
+    def renamed(self, state: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+        """A stored state, with today's names for the fields that it speaks of."""
+        return state
+
+    def given(self, values: dict[str, Any], state: Any) -> dict[str, Any]:
+        """Those of another program's values that its state does not say were left out."""
+        return values
 
     def default(self, name: str, instance: Any) -> Any:
         raise NotImplementedError
@@ -157,6 +167,13 @@ class Attrs(Model):
             object.__setattr__(instance, _CACHED_HASH, None)
         return instance
 
+    def construct(self, values: dict[str, Any], extras: dict[str, Any]) -> Any:
+        instance = super().construct(values, extras)
+        for name, field in self.declared.items():
+            if name in values and field.validator and not field.init:
+                field.validator(instance, field, values[name])
+        return instance
+
 
 class Pydantic(Model):
     _UNSET: Final = "__unset__"
@@ -164,8 +181,8 @@ class Pydantic(Model):
     def __init__(self, cls: Any) -> None:
         self.declared = cls.model_fields
         fields = [
-            Field(name, _pydantic_key(name, info), info.is_required(), True, info.annotation)
-            for name, info in self.declared.items()
+            Field(n, _pydantic_key(n, i), i.is_required(), True, i.annotation, tuple(i.metadata))
+            for n, i in self.declared.items()
         ]
         found = cls.__pydantic_decorators__
         hooked = (
@@ -176,7 +193,8 @@ class Pydantic(Model):
             or cls.__pydantic_post_init__
             or cls.__pydantic_custom_init__
             or any(option.startswith("str_") for option in cls.model_config)
-            or any(i.metadata or _constrains(i.annotation) for i in self.declared.values())
+            or any(_constrains(field.annotation) for field in fields)
+            or any(not isinstance(item, Was) for field in fields for item in field.metadata)
         )
         super().__init__(cls, fields, bool(hooked))
         self.open = cls.model_config.get("extra") == "allow"
@@ -191,6 +209,15 @@ class Pydantic(Model):
         if unset := self.names - instance.__pydantic_fields_set__:
             found[self._UNSET] = sorted(unset)
         return found
+
+    def renamed(self, state: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+        return state | {self._UNSET: [names[n] for n in state.get(self._UNSET, ()) if n in names]}
+
+    def given(self, values: dict[str, Any], state: Any) -> dict[str, Any]:
+        unset = state.get(self._UNSET) if type(state) is dict else None
+        if type(unset) is not list:
+            return values
+        return {n: v for n, v in values.items() if n not in unset or v != self.declared[n].default}
 
     def restore(self, values: dict[str, Any], extras: dict[str, Any], state: dict[str, Any]) -> Any:
         given = {*values, *extras}.difference(state.pop(self._UNSET, ()))
@@ -246,6 +273,8 @@ def _constrains(annotation: Any) -> bool:
         origin is Annotated
         or is_alias(origin)
         or hasattr(origin, "__supertype__")
+        or typing_extensions.is_typeddict(origin)
+        or is_namedtuple(origin)
         or (from_pydantic(origin) and not is_pydantic(origin))
         or any(map(_constrains, get_args(annotation)))
     )
@@ -256,6 +285,10 @@ def is_alias(annotation: Any) -> bool:
     return isinstance(annotation, typing_extensions.TypeAliasType) or (
         type(annotation).__name__ == "TypeAliasType"
     )
+
+
+def is_namedtuple(cls: Any) -> bool:
+    return isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_field_defaults")
 
 
 def from_pydantic(cls: Any) -> bool:

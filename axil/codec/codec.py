@@ -2,12 +2,14 @@
 
 import contextlib
 import copy
+import functools
 from typing import Any, Final, Self
 
 import msgspec
 
 from axil.codec.build import Builder
 from axil.codec.containers import ANY, Array, Mapping
+from axil.codec.fitting import fit
 from axil.codec.plain import is_shallow, is_small_json
 from axil.codec.scalars import STR, read_decimal
 from axil.codec.shapes import VERSION, Shaper
@@ -16,10 +18,12 @@ from axil.codec.wire import (
     MAX_BYTES,
     MAX_DEPTH,
     PREFIX,
+    SAME,
     Node,
     Reader,
     Refusal,
     Shape,
+    Source,
     Writer,
     to_json,
     too_big,
@@ -39,7 +43,7 @@ class Codec:
     Making one compiles the type, so keep it. It may be shared among threads.
     """
 
-    __slots__ = ("_has_classes", "_parse", "_plain", "_root", "_shape")
+    __slots__ = ("_has_classes", "_parse", "_plain", "_root", "_shape", "shape_json")
 
     def __init__(self, annotation: Any = Any) -> None:
         try:
@@ -52,14 +56,15 @@ class Codec:
             raise PayloadError("the type expands without end; simplify its generics") from None
 
     @classmethod
-    def from_shape(cls, shape: Shape) -> Self:
+    def from_shape(cls, shape: Shape | str) -> Self:
         """A codec for a process that lacks the classes. It takes and gives plain data for them."""
         codec = cls.__new__(cls)
         try:
-            if shape["version"] != VERSION:
+            data: Shape = _parse(shape) if isinstance(shape, str) else copy.deepcopy(shape)
+            if data["version"] != VERSION:
                 raise PayloadError("the shape comes from another version of axil; upgrade this one")
-            codec._compile(copy.deepcopy(shape), None)
-        except (LookupError, TypeError, Refusal):
+            codec._compile(data, None)
+        except (LookupError, TypeError, Refusal, msgspec.DecodeError):
             raise PayloadError("the shape is malformed; pass a codec's `shape` as it is") from None
         return codec
 
@@ -68,6 +73,8 @@ class Codec:
         self._shape, self._root, self._has_classes = shape, built.root, bool(classes)
         self._parse = _parse_exactly if built.has_decimal else _parse
         self._plain = _plain_types(built.root)
+        self.shape_json: str = to_json(shape).decode()
+        """The shape as the text that runs store."""
 
     @property
     def shape(self) -> Shape:
@@ -109,8 +116,24 @@ class Codec:
             problem = too_deep()
         raise PayloadError(problem.describe(what))
 
-    def decode(self, data: bytes, what: str = "the value") -> Any:
-        """A fresh copy of the value that `data` holds."""
+    def fit(self, data: bytes, shape: Shape | str | None, what: str = "the value") -> Any:
+        """The value that a codec of another `shape` stored, as this type. It is never changed.
+
+        If the shape is not known, only the changes that show in the data are found.
+        """
+        if shape is None:
+            return self.decode(data, what, Source.UNKNOWN)
+        earlier = stand_in(shape).decode(data, what, Source.EARLIER)
+        try:
+            return fit(earlier, self._root)
+        except Refusal as refusal:
+            problem = refusal
+        except RecursionError:
+            problem = too_deep()
+        raise PayloadError(problem.describe(what))
+
+    def decode(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
+        """A fresh copy of the value that `data` holds. Pass its `source` unless you stored it."""
         if type(data) is not bytes:
             data = bytes(data)  # in a driver's memoryview, the search for tags would find none
         try:
@@ -125,7 +148,7 @@ class Codec:
             )
             if literal and type(tree) in self._plain:
                 return tree
-            return self._root.load(tree, Reader(literal and self._parse is _parse), 0)
+            return self._root.load(tree, Reader(literal and self._parse is _parse, source), 0)
         except Refusal as refusal:
             problem = refusal
         except RecursionError:
@@ -136,6 +159,14 @@ class Codec:
             problem = Refusal("cannot be read as JSON: it is not UTF-8, or a number is too large")
         # Raised here so that no exception which holds the data becomes its context.
         raise PayloadError(problem.describe(what))
+
+
+def stand_in(shape: Shape | str) -> Codec:
+    """`Codec.from_shape`, which is kept for the next value of that shape."""
+    return _stand_in(shape if isinstance(shape, str) else to_json(shape).decode())
+
+
+_stand_in: Final = functools.lru_cache(maxsize=512)(Codec.from_shape)
 
 
 def _plain_types(node: Node) -> frozenset[type]:

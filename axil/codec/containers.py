@@ -19,6 +19,7 @@ from axil.codec.wire import (
     Node,
     Reader,
     Refusal,
+    Source,
     Writer,
     key_path,
     tag_of,
@@ -41,7 +42,7 @@ class Array(Container):
     def __init__(self, label: str, types: tuple[type, ...], plain: bool = False) -> None:
         self.label, self.types, self.plain = label, types, plain
 
-    def _nodes(self, count: int) -> Iterable[Node]:
+    def nodes(self, count: int) -> Iterable[Node]:
         if self.positions is None:
             return repeat(self.item)
         if count != len(self.positions):
@@ -59,7 +60,7 @@ class Array(Container):
         if writer.size + len(value) > MAX_BYTES:
             raise too_big()
         tree: list[Any] = []
-        nodes = self._nodes(len(value))
+        nodes = self.nodes(len(value))
         try:
             for node, item in zip(nodes, value, strict=False):
                 tree.append(node.dump(item, writer, depth))
@@ -86,7 +87,7 @@ class Array(Container):
             raise too_deep()
         depth += 1
         items: list[Any] = []
-        nodes = self._nodes(len(tree))
+        nodes = self.nodes(len(tree))
         try:
             for node, item in zip(nodes, tree, strict=False):
                 items.append(
@@ -96,11 +97,16 @@ class Array(Container):
             refusal.path.append(f"[{len(items)}]")
             raise
         try:
-            return items if cls is list else cls(items)
+            value = items if cls is list else cls(items)
         except TypeError:
             if self.plain:
                 return items
             raise Misfit(f"holds an item that cannot be hashed, so is no {self.label}") from None
+        if len(value) != len(items) and reader.source is Source.UNKNOWN:
+            raise Misfit(
+                f"has equal items, of which {self.label} would keep one; keep the old type"
+            )
+        return value
 
     def mark(self, tree: Any) -> Any:
         return {PREFIX + self.types[0].__name__: tree} if type(tree) is list else tree

@@ -1,14 +1,17 @@
-"""Types with a name: classes with fields, and choices among constants."""
+"""Types with named fields: classes, `TypedDict` and `NamedTuple`."""
 
-import enum
+import contextlib
 from typing import Any
 
 from axil.codec.classes import MISSING, Model, model_of
 from axil.codec.containers import ANY, TAGGED
-from axil.codec.scalars import INT, STR
+from axil.codec.earlier import Instance, as_marked
+from axil.codec.renames import maybe_renamed
+from axil.codec.scalars import STR
 from axil.codec.wire import (
     MAX_DEPTH,
     PREFIX,
+    SAME,
     STATE,
     TYPE,
     VALUE,
@@ -18,10 +21,10 @@ from axil.codec.wire import (
     Reader,
     Refusal,
     Shape,
+    Source,
     Writer,
     key_path,
     tag_of,
-    to_json,
     too_deep,
 )
 
@@ -42,6 +45,12 @@ class Record(Container):
         fields = shape["fields"]
         self.required = {field["name"] for field in fields if field["required"]}
         self.names = {f["name"]: f["name"] for f in fields} | {f["key"]: f["name"] for f in fields}
+        self.new = {field["name"] for field in fields if None in field.get("was", ())}
+        self.spellings: dict[str, tuple[str, ...]] = {
+            f["name"]: (f["name"], f["key"], *filter(None, f.get("was", ()))) for f in fields
+        }
+        """Of each field: its name, its key, and the names that it had."""
+        self.names |= {old: name for name, known in self.spellings.items() for old in known[2:]}
         self.overhead = 1 + sum(len(f["key"]) + 4 for f in fields if f["required"])
 
     def dump_parts(self, value: Any, writer: Writer, depth: int) -> Any:
@@ -84,10 +93,10 @@ class Record(Container):
             or (stand_in and isinstance(value, tuple))
             or (writer.loose and cls in (list, tuple))
         ):
-            values, extras = self._by_position(value), {}
+            values, extras = self.by_position(value), {}
         else:
             raise self.wrong(value)
-        self._check_required(values)
+        self.check_required(values)
         writer.size += 1 if self.is_tuple else self.overhead
         tree = {}
         try:
@@ -140,12 +149,12 @@ class Record(Container):
                 values[name] = item
         return values, rest
 
-    def _by_position(self, items: Any) -> dict[str, Any]:
+    def by_position(self, items: Any) -> dict[str, Any]:
         if len(items) > len(self.fields):
             raise Misfit(f"has {len(items)} items, but {self.label} has {len(self.fields)}")
         return {name: item for (name, _, _), item in zip(self.fields, items, strict=False)}
 
-    def _check_required(self, values: dict[str, Any]) -> None:
+    def check_required(self, values: dict[str, Any]) -> None:
         if not self.required.issubset(values):
             missing = ", ".join(sorted(self.required.difference(values)))
             raise Misfit(f"lacks {missing}, which {self.label} requires; add it, or a default")
@@ -154,7 +163,7 @@ class Record(Container):
         if depth >= MAX_DEPTH:
             raise too_deep()
         if self.is_tuple and type(items := _untuple(tree)) is list:
-            tree = dict(zip(self.names, self._by_position(items).values(), strict=False))
+            tree = dict(zip(self.names, self.by_position(items).values(), strict=False))
         if type(tree) is not dict or VALUE in tree:
             return self.load_other(tree, reader, depth)
         if TYPE in tree:
@@ -170,8 +179,9 @@ class Record(Container):
                 if type(item) is node.verbatim:
                     values[name] = item
                     continue
-                if item is MISSING and self.names[name] == name:
-                    item = tree.get(name, MISSING)
+                if item is MISSING:
+                    spelt = (s for s in self.spellings[name] if s in tree and self.names[s] == name)
+                    item = tree.get(next(spelt, None), MISSING)
                 if item is MISSING and type(stored) is dict:
                     item = stored.get(name, MISSING)  # an attribute that has since become a field
                 if item is not MISSING:
@@ -179,22 +189,49 @@ class Record(Container):
         except Refusal as refusal:
             refusal.path.append(f".{name}")
             raise
+        source = reader.source
         if stored or len(values) != len(tree):
             if tag_of(tree) in TAGGED:
                 return self.load_other(tree, reader, depth)
-            # Other unknown fields are passed over: the writer may have a newer class.
+            unknown = [key for key in tree if key not in self.names and not key.startswith(PREFIX)]
+            if unknown:
+                self._check_unknown(unknown, values, source)
             if self.open:
-                rest = (k for k in tree if k not in self.names and not k.startswith(PREFIX))
-                extras = {key: ANY.load(tree[key], reader, below) for key in rest}
-            if type(stored) is dict and self.model:
-                rest = (k for k in stored if k not in values and k not in self.model.caches)
+                extras = {key: ANY.load(tree[key], reader, below) for key in unknown}
+            if type(stored) is dict and source is not Source.OUTSIDE:
+                caches = self.model.caches if self.model else ()
+                rest = (name for name in stored if name not in values and name not in caches)
                 state = {name: ANY.load(stored[name], reader, below) for name in rest}
         if len(values) != len(self.fields):
-            self._check_required(values)
+            self.check_required(values)
+        if source is not SAME:
+            if source is Source.EARLIER:
+                return Instance(self, values, extras, state, STATE in tree, marked=TYPE in tree)
+            if source is Source.UNKNOWN:
+                if self.hooked and STATE not in tree:
+                    return self.adopt(values, extras, state)
+            elif self.model and STATE in tree:
+                claimed = state if source is Source.ECHO else None
+                return self._validated(self.model.given(values, stored), extras, claimed)
+        if self.model is None:
+            return self.bare(tree, values, extras)
+        return self.build(values, extras, None if self.hooked and STATE not in tree else state)
+
+    def load_other(self, tree: Any, reader: Reader, depth: int) -> Any:
+        return as_marked(super().load_other(tree, reader, depth))
+
+    def _check_unknown(self, keys: list[str], values: dict[str, Any], source: Source) -> None:
+        """Keys that are no fields are passed over, unless they show that something is amiss."""
+        if source is Source.EARLIER and not self.open:
+            raise Misfit(f"has fields that {self.label} did not have when it was stored")
+        if source is Source.UNKNOWN and (absent := self.spellings.keys() - values - self.new):
+            raise Misfit(maybe_renamed(self.label, keys, absent))
+
+    def build(self, values: dict[str, Any], extras: dict[str, Any], state: Any) -> Any:
+        """An instance that is restored with its `state` or, if that is `None`, constructed."""
+        assert self.model is not None
         try:
-            if self.model is None:
-                return self._bare(tree, values, extras)
-            if self.hooked and STATE not in tree:
+            if state is None:
                 return self.model.construct(values, extras)
             return self.model.restore(values, extras, state)
         except Refusal:
@@ -204,7 +241,62 @@ class Record(Container):
             reason = f"was refused by {self.label} with {type(error).__name__}; correct the data"
             raise Misfit(reason) from None
 
-    def _bare(self, tree: Any, values: dict[str, Any], extras: dict[str, Any]) -> Any:
+    def adopt(self, values: dict[str, Any], extras: dict[str, Any], state: dict[str, Any]) -> Any:
+        """An instance that was stored before its class had any code to run.
+
+        That code may set attributes which the class now needs. It may neither change the stored
+        fields nor refuse them.
+        """
+        with contextlib.suppress(Misfit):
+            instance, changed = self._construct_copy(values, extras)
+            if changed is None:
+                return instance
+        return self.build(values, extras, state)
+
+    def _validated(
+        self, values: dict[str, Any], extras: dict[str, Any], state: dict[str, Any] | None
+    ) -> Any:
+        """An instance from a message which claims, with no proof, that it has been validated.
+
+        The class's code runs, so what it refuses is refused. But if the claim is true, a converter
+        that changes its own output would change it twice. Only a message that may be our own comes
+        with its `state`, and keeps such a field as it is.
+        """
+        if not self.hooked:
+            return self.build(values, extras, state or {})
+        instance, changed = self._construct_copy(values, extras)
+        if changed is not None:
+            converted = {name: getattr(instance, name) for name in values}
+            with contextlib.suppress(Misfit):
+                if self._construct_copy(converted, extras)[1] is None:
+                    return instance
+        if state is not None:
+            return self.build(values, extras, state)
+        if changed is not None:
+            raise Misfit(
+                f"is changed by {self.label} each time that it is validated, and comes with "
+                f"{STATE}, so it may have been changed already; send plain data for it",
+                f".{changed}",
+            )
+        return instance
+
+    def _construct_copy(
+        self, values: dict[str, Any], extras: dict[str, Any]
+    ) -> tuple[Any, str | None]:
+        """An instance that shares nothing with `values`, and a field that the class changed."""
+        nodes = {name: node for name, _, node in self.fields if name in values}
+        trees = {name: node.dump(values[name], Writer(), 0) for name, node in nodes.items()}
+        copies = {name: node.load(trees[name], Reader(), 0) for name, node in nodes.items()}
+        instance = self.build(copies, extras, None)
+        for name, node in nodes.items():
+            with contextlib.suppress(Misfit):
+                if node.dump(getattr(instance, name, MISSING), Writer(), 0) == trees[name]:
+                    continue
+            return instance, name
+        return instance, None
+
+    def bare(self, tree: Any, values: dict[str, Any], extras: dict[str, Any]) -> Any:
+        """The value of a type that has no code to run. A dict keeps the order of `tree`."""
         if self.is_tuple:
             return self.cls(**values) if self.cls else tuple(values.values())
         found = {key: values[name] for name, key, _ in self.fields if name in values} | extras
@@ -216,56 +308,3 @@ class Record(Container):
 
 def _untuple(tree: Any) -> Any:
     return tree.get(PREFIX + "tuple", tree) if type(tree) is dict else tree
-
-
-class Choice(Node):
-    """A Literal or an enum, stored by value. Without `cls`, an enum's members are their values."""
-
-    def __init__(self, shape: Shape, cls: Any) -> None:
-        self.named, self.cls, self.flag = shape["kind"] == "enum", cls, shape.get("flag", False)
-        self.label = shape["name"]
-        self.trees = {_identity(tree): tree for tree in shape["values"]}
-        values = [ANY.load(tree, Reader(), 0) for tree in shape["values"]]
-        self.kinds = (int,) if self.flag else tuple(dict.fromkeys(map(type, shape["values"])))
-        self.types = (cls,) if cls else tuple(dict.fromkeys(map(type, values)))
-        self.members = dict(zip(self.trees, map(cls, values), strict=True)) if cls else {}
-        self.mask = shape.get("mask")  # the bits that a flag may have, unless it keeps any
-
-    def dump(self, value: Any, writer: Writer, depth: int) -> Any:
-        if type(value) is self.cls:
-            value = value._value_
-        elif isinstance(value, enum.Enum) and self.named and self.cls is None:
-            value = value.value
-        elif (self.cls and not writer.loose) or type(value) not in ANY.by_type:
-            raise self.wrong(value)
-        tree = ANY.dump(value, writer, depth)
-        self._check(tree)
-        return tree
-
-    def _check(self, tree: Any) -> Any:
-        if self.flag:
-            bits = INT.load(tree, Reader(), 0)
-            if self.mask is not None and bits & ~int(self.mask, 16):
-                raise Misfit(f"has bits that {self.label} does not define; remove them")
-        elif (identity := _identity(tree)) in self.trees:
-            return identity
-        else:
-            allowed = ", ".join(to_json(tree).decode() for tree in list(self.trees.values())[:12])
-            more = ", ..." if len(self.trees) > 12 else ""
-            raise Misfit(f"is not a value of {self.label}; use one of {allowed}{more}")
-
-    def load(self, tree: Any, reader: Reader, depth: int) -> Any:
-        if type(tree) is not str:
-            if type(tree) is dict and VALUE in tree:
-                return self.load_other(tree, reader, depth)
-            tree = ANY.dump(ANY.load(tree, reader, depth), Writer(), 0)
-        identity = self._check(tree)
-        if self.members and not self.flag:
-            return self.members[identity]
-        value = ANY.load(tree, Reader(), depth)
-        return self.cls(value) if self.cls else value
-
-
-def _identity(tree: Any) -> str | bytes:
-    """Tells apart the constants that Python holds equal, such as 1, 1.0 and True."""
-    return tree if type(tree) is str else to_json(tree)

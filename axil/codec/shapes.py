@@ -17,8 +17,9 @@ from typing import Annotated, Any, Final, ForwardRef, Literal, TypeVar, get_args
 
 import typing_extensions as extensions
 
-from axil.codec.classes import Field, from_pydantic, is_alias, is_pydantic, model_of
+from axil.codec.classes import Field, from_pydantic, is_alias, is_namedtuple, is_pydantic, model_of
 from axil.codec.containers import ANY, ARRAYS
+from axil.codec.renames import Was
 from axil.codec.scalars import SCALARS
 from axil.codec.wire import Refusal, Shape, Writer
 
@@ -109,7 +110,7 @@ class Shaper:
             cls.model_rebuild(raise_errors=False, _types_namespace=self._names(cls))
             if not cls.__pydantic_complete__:
                 raise _unresolved(f"an annotation of {cls.__name__}")
-        if model_of(cls) or extensions.is_typeddict(cls) or _is_namedtuple(cls):
+        if model_of(cls) or extensions.is_typeddict(cls) or is_namedtuple(cls):
             return self._class(cls, [self._of(arg, scope) for arg in args])
         raise _unstorable(cls.__name__)
 
@@ -168,7 +169,8 @@ class Shaper:
         if is_pydantic(scope.owner) and scope.owner.model_config.get("use_enum_values"):
             # Such a model holds values, except in a default, which it does not validate.
             return _union([self._literal(values, scope), self._enum(cls, members, _Scope(), whole)])
-        shape: Shape = {"kind": "enum", "values": _constants(values)}
+        names = list(cls.__members__) if whole else [member.name for member in members]
+        shape: Shape = {"kind": "enum", "values": _constants(values), "names": names}
         if whole and issubclass(cls, enum.Flag):
             shape["flag"] = True
             if getattr(cls, "_boundary_", None) is not enum.KEEP:
@@ -195,8 +197,9 @@ class Shaper:
             for field in fields:
                 owners = (s for s in scopes if field.name in inspect.get_annotations(s.owner))
                 scope = scopes[0] if is_pydantic(cls) else next(owners, scopes[0])
+                hint = hints.get(field.name, field.annotation)
                 try:
-                    found = self._of(hints.get(field.name, field.annotation), scope)
+                    found = self._of(hint, scope)
                 except Refusal as refusal:
                     refusal.path.append(f".{field.name}")
                     raise
@@ -208,6 +211,10 @@ class Shaper:
                         "required": field.required,
                     }
                 )
+                markers = (*field.metadata, *_markers(hint))
+                if was := [name for m in markers if isinstance(m, Was) for name in m.names]:
+                    shape["fields"][-1]["was"] = was
+            _check_renames(cls, shape["fields"])
             return shape
 
         return self._define(cls, cls.__name__, args, None if typed_dict else cls, make)
@@ -272,8 +279,25 @@ def _running_locals(module: str, function: str) -> dict[str, Any]:
     return names
 
 
-def _is_namedtuple(cls: type) -> bool:
-    return issubclass(cls, tuple) and hasattr(cls, "_field_defaults")
+def _markers(hint: Any) -> list[Any]:
+    """What `Annotated` says of a field, also from inside a qualifier or `... | None`."""
+    origin, args = get_origin(hint), get_args(hint)
+    if origin is typing.Union or origin is types.UnionType:
+        return [marker for arg in args for marker in _markers(arg)]
+    return [*_markers(args[0]), *args[1:]] if origin in _QUALIFIERS and args else []
+
+
+def _check_renames(cls: type, fields: list[Shape]) -> None:
+    """A stored name must mean one field, whichever version of the class wrote it."""
+    owners = {field[part]: field["name"] for field in fields for part in ("name", "key")}
+    for field in fields:
+        for old in filter(None, field.get("was", ())):
+            if (owner := owners.setdefault(old, field["name"])) != field["name"]:
+                raise Refusal(
+                    f"has Was({old!r}), but that name also stands for {owner} in {cls.__name__}; "
+                    "use an old name again only once the runs that hold it have ended",
+                    f".{field['name']}",
+                )
 
 
 def _required(cls: Any, name: str, hint: Any) -> bool:

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from axil.codec.choices import Choice
 from axil.codec.containers import ANY, TAGGED, Array
-from axil.codec.records import Choice, Record
+from axil.codec.earlier import Instance, Member
+from axil.codec.records import Record
 from axil.codec.scalars import Text
 from axil.codec.wire import (
     TYPE,
@@ -13,6 +15,7 @@ from axil.codec.wire import (
     Node,
     Reader,
     Refusal,
+    Source,
     Writer,
     base_name,
     kind_of,
@@ -95,12 +98,12 @@ class Union(Node):
 
     def _dump_by_trial(self, value: Any, writer: Writer, depth: int) -> tuple[Node, Any]:
         cls, start = type(value), writer.size
-        if cls is dict and TYPE in value and (named := self._named(value[TYPE])):
+        if cls is dict and TYPE in value and (named := self.named_members(value[TYPE])):
             tiers = [named, *self.tiers[dict]]
         elif cls in self.tiers:
             tiers = self.tiers[cls]
         else:
-            own = self.by_type.get(cls) or self._named(cls.__name__)
+            own = self.by_type.get(cls) or self.named_members(cls.__name__)
             tiers = [[node] for node in own] or [self.members]
 
         def attempt(node: Node) -> tuple[Any, int]:
@@ -111,7 +114,7 @@ class Union(Node):
         writer.size = start + size
         return node, tree
 
-    def _named(self, name: object) -> list[Node]:
+    def named_members(self, name: object) -> list[Node]:
         return [node for node in self.members if node.label == name] or [
             node for node in self.members if node.named and base_name(node.label) == base_name(name)
         ]
@@ -124,7 +127,7 @@ class Union(Node):
         cls = kind_of(tree)
         tiers = self.tiers[TAGGED.get(tag_of(tree), cls)]
         if cls is dict and TYPE in tree:
-            if named := self._named(tree[TYPE]):
+            if named := self.named_members(tree[TYPE]):
                 if len(named) == 1:
                     return named[0].load(tree, reader, depth)
                 tiers = [named]
@@ -133,6 +136,8 @@ class Union(Node):
         _, value = self._choose(
             tree, tiers, lambda node: node.load(tree, reader, depth), reader.memo, depth
         )
+        if reader.source is Source.EARLIER and isinstance(value, Instance | Member):
+            value.rivals = {base_name(node.label) for node in self.members if node.named}
         return value
 
     def _choose(

@@ -5,6 +5,7 @@ back. msgspec turns trees into bytes. It never sees a user's value unchecked, si
 subclasses, NaN and tuples in silence.
 """
 
+import enum
 from decimal import Decimal
 from typing import Any, Final
 
@@ -92,13 +93,31 @@ class Writer:
         self.memo: dict[tuple[int, int], Any] = {}
 
 
+class Source(enum.Enum):
+    """Who wrote the JSON that is being read."""
+
+    SAME = enum.auto()
+    """axil, with the reader's type."""
+    EARLIER = enum.auto()
+    """axil, with the type that these nodes were built from. The value is to be fitted next."""
+    UNKNOWN = enum.auto()
+    """axil, with a type that was not recorded."""
+    OUTSIDE = enum.auto()
+    """Another program. Validators run, whatever keys the JSON holds."""
+    ECHO = enum.auto()
+    """This application, by the message's own word. Validators run all the same."""
+
+
+SAME: Final = Source.SAME
+
+
 class Reader:
     """The state of one decode. `literal` says that the tree has no tag and breaks no limit."""
 
-    __slots__ = ("literal", "memo")
+    __slots__ = ("literal", "memo", "source")
 
-    def __init__(self, literal: bool = False) -> None:
-        self.literal = literal
+    def __init__(self, literal: bool = False, source: Source = SAME) -> None:
+        self.literal, self.source = literal, source
         self.memo: dict[tuple[int, int], Any] = {}
 
 

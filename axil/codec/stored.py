@@ -1,0 +1,82 @@
+"""Keeps track of the type that wrote each of a run's values.
+
+A run's graph records a shape for each place that holds a value. A value that a type of another
+shape wrote is wrapped with its own: `{"$axil.shape": shape, "$axil.value": value}`. A null shape
+there says that the writer is not known.
+"""
+
+from typing import Any, Final, TypeAlias
+
+from axil.codec.codec import Codec, stand_in
+from axil.codec.wire import PREFIX, VALUE, Shape, Source
+from axil.errors import PayloadError
+
+Recorded: TypeAlias = str | Shape | None
+"""What a graph says of a place: a codec's `shape_json`, or `None` for nothing.
+
+Graphs of format 1 have a dict for each result. That is only the likely writer, since a step that
+ran after a deploy wrote with the type of its day, and did not say so.
+"""
+
+_OPENING: Final = f'{{"{PREFIX}shape":'.encode()
+_LENGTH: Final = len(_OPENING)
+# The codec writes no other line break, so this is found without parsing the shape.
+_MIDDLE: Final = f',\n"{VALUE}":'.encode()
+
+
+class Place:
+    """Writes and reads, with today's codec, the values at one place in a run."""
+
+    __slots__ = ("_recorded", "_same", "codec")
+
+    def __init__(self, codec: Codec, recorded: Recorded) -> None:
+        self.codec, self._recorded = codec, recorded
+        self._same = recorded == codec.shape_json
+
+    def encode(self, value: Any, what: str = "the value") -> bytes:
+        data = self.codec.encode(value, what)
+        return data if self._same else wrap(data, self.codec.shape_json)
+
+    def coerce(self, value: Any, what: str = "the value") -> bytes:
+        data = self.codec.coerce(value, what)
+        return data if self._same else wrap(data, self.codec.shape_json)
+
+    def decode(self, data: bytes, what: str = "the value") -> Any:
+        if self._same and data[:_LENGTH] != _OPENING:
+            return self.codec.decode(data, what)
+        data, shape = unwrap(data, self._recorded)
+        if shape == self.codec.shape_json:
+            return self.codec.decode(data, what)
+        return self.codec.fit(data, _writer(data, shape), what)
+
+
+def wrap(data: bytes, shape: str | None) -> bytes:
+    return b"".join((_OPENING, (shape or "null").encode(), _MIDDLE, data, b"}"))
+
+
+def unwrap(data: bytes, recorded: Recorded = None) -> tuple[bytes, Recorded]:
+    """The value's own JSON, and its shape or else the recorded one."""
+    data = bytes(data)
+    if not data.startswith(_OPENING):
+        return data, recorded
+    shape, _, data = data[_LENGTH:-1].partition(_MIDDLE)
+    return data, None if shape == b"null" else shape.decode()
+
+
+def move(data: bytes, origin: Recorded, destination: Recorded) -> bytes:
+    """A value from one place, as it must be stored at another. Its writer stays the same."""
+    data, shape = unwrap(data, origin)
+    if shape == destination:
+        return data
+    return wrap(data, _writer(data, shape))
+
+
+def _writer(data: bytes, shape: Recorded) -> str | None:
+    if not isinstance(shape, dict):
+        return shape
+    likely = stand_in(shape)
+    try:
+        likely.decode(data, source=Source.EARLIER)
+    except PayloadError:
+        return None
+    return likely.shape_json
