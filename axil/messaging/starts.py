@@ -1,6 +1,7 @@
 """Turns the commands that `start` left in the outbox into runs.
 
-A start is idempotent, so any number of processes may do this at once, with no claim.
+A start is idempotent, even once its run has been purged. So any number of processes may do this at
+once, with no claim.
 """
 
 from collections import defaultdict
@@ -10,6 +11,7 @@ import anyio
 
 from axil.errors import Blocked, Conflict, PayloadError
 from axil.runtime.engine import Submission
+from axil.runtime.repeats import Repeatable
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -65,7 +67,7 @@ class Starts:
         async def start(group: list[tuple[Any, Submission]]) -> None:
             for row, submission in group:
                 try:
-                    await hub.runtime._engine.start(submission)
+                    await hub.runtime._engine.start(Repeatable.of(submission, row.created))
                     done.append((row, None))
                 except (Conflict, PayloadError) as error:
                     done.append((row, f"{type(error).__name__}: {error}"))

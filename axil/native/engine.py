@@ -16,10 +16,13 @@ from axil.native.journal import Journal, load_graph
 from axil.native.scheduler import POLL
 from axil.native.sealed import SealedStore
 from axil.native.store import Store, Stored
+from axil.native.times import written_at
 from axil.native.waiters import Waiter
 from axil.native.worker import Worker
+from axil.native.writer import REFUSALS
 from axil.runtime.caller import Attempt
 from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission
+from axil.runtime.repeats import Repeatable
 
 _CLOSED = "The runtime has been closed. Its runs go on with the next worker."
 
@@ -88,8 +91,14 @@ class NativeEngine:
                 worker.waiters.fail(error, stored.id)
 
     async def start(self, submission: Submission) -> None:
-        if not await self.worker.create(submission):
-            submission.check(Journal.of(await self._load(submission.started.id)).state)
+        id = submission.started.id
+        for _ in range(REFUSALS):
+            if await self.worker.create(submission):
+                return
+            if found := await self.store.load([id]):
+                return submission.check(Journal.of(found[0]).state)
+        if type(submission) is not Repeatable:
+            raise not_found(id)
 
     def run(self, submission: Submission) -> Coroutine[Any, Any, Snapshot]:
         return self.wait(submission.started.id, submission)
@@ -127,19 +136,19 @@ class NativeEngine:
         return found[0]
 
     async def get(self, id: str) -> Snapshot:
-        return self._snapshot(await self._load(id))
+        return await self._snapshot(await self._load(id))
 
     async def runs(self, query: Query) -> list[Snapshot]:
         found = await self.store.find(query)
         if not found and query.after is not None:
             await self._load(query.after)
-        return [self._snapshot(stored) for stored in found]
+        return [await self._snapshot(stored) for stored in found]
 
-    def _snapshot(self, stored: Stored) -> Snapshot:
+    async def _snapshot(self, stored: Stored) -> Snapshot:
         try:
             state, blocked = Journal.of(stored).state, stored.blocked
         except Blocked as error:
-            return Snapshot(Journal.unread(stored).state, str(error))
+            return Snapshot(await self._unread(stored), str(error))
         if machine.wants_key(state) and stored.holder != stored.id:
             blocked = stored.holder
         elif blocked is None and self._settings.worker:
@@ -147,6 +156,16 @@ class NativeEngine:
             if overdue and state.graph.saga not in self._settings.catalog.instances:
                 blocked = f"no worker has taken it, and this one has no saga {state.graph.saga!r}"
         return Snapshot(state, blocked)
+
+    async def _unread(self, stored: Stored) -> State:
+        """What can be told of a run that cannot be replayed here."""
+        state, (version, first) = Journal.unread(stored).state, stored.records[0]
+        if version > 1:  # A summary stands for the earlier records.
+            for whole in await self.store.load([stored.id], after=0):
+                first = whole.records[0][1]
+        state.started_at = written_at(first)
+        state.now = max(state.started_at, written_at(stored.records[-1][1]))
+        return state
 
     async def counts(self, saga: str | None) -> dict[str, int]:
         return await self.store.count(saga)

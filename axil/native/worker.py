@@ -21,6 +21,7 @@ from axil.native.writer import Writer
 from axil.runtime.caller import Attempt
 from axil.runtime.engine import Settings, Submission, unsure_start
 from axil.runtime.logs import log, logger
+from axil.runtime.repeats import Repeatable
 
 _LAST_WRITES = 5.0
 """How long a drain waits for a store that does not answer. Leases take care of the rest."""
@@ -95,31 +96,40 @@ class Worker:
         return 0 if self.draining else self._room
 
     async def create(self, submission: Submission, waiter: Waiter | None = None) -> bool:
-        """Store a new run, and begin it here if there is room. False if the id is taken.
+        """Store a new run, and begin it here if there is room. False if it is refused.
 
+        It is refused if the id is taken, or if this start has made a run that has been purged.
         With the caller's `waiter`, it returns True only once that has news.
         """
         graph, started = submission.code.graph, submission.started
         id, saga, awaited = started.id, graph.saga, waiter is not None
-        while id in self._creating:
-            self._creating[id].signals.append(signal := self.signal())
+        while (earlier := self._creating.get(id)) is not None:
+            earlier.signals.append(signal := self.signal())
             await signal
+            if earlier.submission is submission and earlier.error is not None:
+                raise earlier.error  # It may have been stored, and the writer has repeated it.
         if submission.stored:  # It may have ended and been purged, and must not run again.
             return True
         if self.closed:
             raise NotConnected("The runtime has been closed.")
         if id in self.drivers:
             return False
+        now = self.store.now()
+        stamp, root = submission.stamp if type(submission) is Repeatable else now, None
+        if started.parent is not None:
+            if (parent := self.drivers.get(started.parent.run)) is None:
+                return True  # Whoever has taken the parent over starts its child.
+            # Every worker that holds this parent gives its child the same stamp.
+            stamp, root = parent.journal.state.started_at, started.parent.root
         if saga not in self._graphs:
             self._graphs[saga] = dump_graph(graph)
         # Runs that have been waiting for room go first.
         owned = saga in self.catalog.instances and not (self.scheduler.backlog or self.draining)
-        queued, now = self._room <= 0, self.store.now()
+        queued = self._room <= 0
         driver = self._add(id, Journal(graph), owned and self._room > -self._queue * awaited)
         if queued and driver.owned:
             driver.queued_until = now + _QUEUE_TIME
-        root = None if started.parent is None else started.parent.root
-        driver.origin = Origin(saga, self._graphs[saga], now, root)
+        driver.origin = Origin(saga, self._graphs[saga], now, root, stamp)
         creation = self._creating[id] = _Creation(submission, [], waiter)
         # Runs with a key join its line as they are stored, and the writer keeps them in order.
         at_once = awaited and driver.owned and not queued and started.key is None

@@ -29,6 +29,11 @@ _MAX_BYTES = 32 * 2**20
 _LOOPS, _WORTH_A_BATCH = 2, 16
 """A batch goes out beside another only if it has this many writes."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
+REFUSALS = 2
+"""A start that is refused this often, with no run to be found, has had its run purged.
+
+One refusal may be due to another run with that id, which was purged just afterwards.
+"""
 
 
 async def persist(action: Callable[[], Awaitable[T]]) -> T:
@@ -162,9 +167,13 @@ class Writer:
 
         async def attempt() -> Collection[str] | None:
             try:
-                if not await self._write(write):
-                    return ()
-                found = await store.load([write.run], after=write.version)
+                for _ in range(REFUSALS):
+                    if not await self._write(write):
+                        return ()
+                    if (found := await store.load([write.run], write.version)) or write.version:
+                        break
+                else:  # It was stored, and the run has ended and been purged since.
+                    self._worker.created(driver)
             except StoreError as error:
                 # A run that exists must go on, but whoever starts a new one must get an answer.
                 if write.version or self._now() - began < self._worker.patience:

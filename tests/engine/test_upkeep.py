@@ -1,5 +1,6 @@
 """Encryption, retention and health."""
 
+import time
 from datetime import timedelta
 
 import anyio
@@ -9,7 +10,10 @@ from cryptography.fernet import Fernet
 import axil
 import axil.testing
 from axil import Blocked, ConfigurationError, RunNotFound, StoreError, compensate, saga, step
+from axil.messaging import wire
+from axil.native.journal import load_graph
 from axil.runtime import health
+from axil.runtime.cipher import Cipher
 
 pytestmark = pytest.mark.anyio
 OLD, NEW = Fernet.generate_key(), "a long random secret from a vault as text"
@@ -88,6 +92,76 @@ async def test_a_missing_or_wrong_key_blocks_the_run_and_undoes_nothing(url, key
     assert pay.undone == []
 
 
+@pytest.mark.parametrize("answers", [1, 40])
+async def test_a_run_has_its_times_without_its_key(url, monkeypatch, answers):
+    """Enough answers give the journal a summary, and `load` then leaves out its first record."""
+
+    @saga
+    class Twice:
+        @step(wait=True)
+        async def confirm(self) -> None: ...
+
+        @step(wait=True)
+        async def again(self) -> None: ...
+
+    async with axil.connect(url, worker=False, encryption_keys=[OLD]) as runtime:
+        known = await runtime.get(await runtime.start(Twice, id="r"))
+    later = int(time.time()) + 3600
+    monkeypatch.setattr(Cipher, "seal", lambda _, data: Fernet(OLD).encrypt_at_time(data, later))
+    async with axil.connect(url, worker=False, encryption_keys=[OLD]) as runtime:
+        for _ in range(answers):
+            await runtime.complete_step("r", "confirm", 1)
+        (stored,) = await runtime._engine.store.load(["r"])
+    assert (stored.records[0][0] > 1) == (answers == 40)
+    async with axil.connect(url, worker=False, encryption_keys=[]) as runtime:
+        for run in (await runtime.get("r"), *await runtime.runs()):
+            assert "encrypted" in run.blocked
+            assert abs(run.started_at - known.started_at) < timedelta(seconds=60)
+            assert run.updated_at.timestamp() == later
+
+
+async def test_a_run_of_a_newer_axil_has_its_times(url, monkeypatch):
+    async with axil.connect(url, services=[Pay]) as runtime:
+        await park(runtime, "r")
+        known = await runtime.get("r")
+        monkeypatch.setattr("axil.machine.VERSION", 0)
+        load_graph.cache_clear()
+        run = await runtime.get("r")
+    assert "newer axil" in run.blocked
+    assert (run.started_at, run.updated_at) == (known.started_at, known.updated_at)
+
+
+async def test_a_reply_that_is_held_past_its_wait_is_still_compensated(url):
+    tokens, undone = [], []
+
+    @saga
+    class Book:
+        @step(wait=axil.Wait(str, success="booked", timeout=0.05))
+        async def book(self, ctx: axil.Context) -> None:
+            tokens.append(ctx.token)
+            await held.wait()
+
+        @compensate(book)
+        async def unbook(self, book: str | None) -> None:
+            undone.append(book)
+
+    held = anyio.Event()
+    async with (
+        axil.connect(url, services=[Book], encryption_keys=[OLD]) as runtime,
+        axil.connect(url, worker=False, encryption_keys=[NEW]) as hotel,
+    ):
+        await runtime.start(Book, id="r")
+        await until(lambda: runtime.get("r"), lambda run: tokens)
+        await hotel.publish(axil.Event("booked", "room-7", extensions={wire.REPLY: tokens[0]}))
+        await until(runtime.outbox_lag, lambda lag: lag.blocked)
+        held.set()
+        await runtime.wait("r")
+        assert undone == [None]
+    async with axil.connect(url, services=[Book], encryption_keys=[OLD, NEW]) as runtime:
+        await until(lambda: runtime.get("r"), lambda run: len(undone) == 2)
+    assert undone == [None, "room-7"]
+
+
 async def test_encryption_can_be_turned_on_under_runs_in_flight(url, monkeypatch):
     async with axil.connect(url, services=[Pay]) as runtime:
         await park(runtime, "r")
@@ -155,9 +229,16 @@ async def test_health_shows_a_failing_loop_and_its_recovery(url):
 async def test_health_shows_a_loop_that_hangs_without_failing(url, monkeypatch):
     monkeypatch.setattr(health, "SILENCE", 0)
     async with axil.connect(url, services=[Pay]) as runtime:
-        runtime._engine.store.claim = lambda *args: anyio.sleep_forever()
+        store, real, over = runtime._engine.store, runtime._engine.store.claim, anyio.Event()
+
+        async def claim(*args):
+            await over.wait()
+            return await real(*args)
+
+        store.claim = claim
         bad = await until(runtime.health, lambda health: not health.loops["claimer"].ok)
         assert "has not come round" in bad.loops["claimer"].error
+        over.set()
 
 
 async def test_a_run_tells_an_operator_what_it_owes_allows_and_waits_for():
