@@ -30,6 +30,7 @@ from axil.runtime.compiled import CompiledSaga
 from axil.runtime.failures import storable
 from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
+from axil.runtime.repeats import Repeatable
 from axil.runtime.sharing import Shared
 
 if TYPE_CHECKING:
@@ -206,7 +207,7 @@ class Starter(Consumer):
         except Exception as error:  # It may come from the saga's own key function.
             raise Unfit(f"{type(error).__name__}: {error}") from None
         try:
-            await runtime._engine.start(submission)
+            await runtime._engine.start(Repeatable.of(submission))
         except Conflict as error:
             raise Unfit(f"Conflict: {error}") from None
         # Afterwards, so that a crash loses no start. It outlasts a run that is purged.
