@@ -65,7 +65,7 @@ class Consumer(ABC):
     def _opened(self, message: "Message") -> wire.Envelope:
         """Raises `Blocked` without the key."""
         envelope: wire.Envelope = _read(wire.load, wire.reveal(message.body, self.hub.cipher))
-        return envelope
+        return envelope.trusted_by(self.hub.source, has_broker=self.hub.broker is not None)
 
     def _subscribed(self, message: "Message") -> wire.Envelope:
         """The same, unless it was queued when the code named another type."""

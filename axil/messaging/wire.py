@@ -13,7 +13,8 @@ from typing import Any
 import attrs
 import msgspec
 
-from axil.codec import Codec
+from axil.codec import Codec, Source
+from axil.codec.wire import STATE
 from axil.declarations.event import CORE_ATTRIBUTES, Event, Extension
 from axil.errors import PayloadError
 from axil.runtime.cipher import Cipher
@@ -105,12 +106,20 @@ class Envelope:
 
     head: Event[None]
     _data: bytes
+    writer: Source = Source.OUTSIDE
+
+    def trusted_by(self, source: str, *, has_broker: bool) -> "Envelope":
+        """As the app with this `source` reads it. Whoever can reach a broker can claim that one."""
+        doubts = has_broker + (self.head.source != source)
+        return attrs.evolve(self, writer=(Source.SAME, Source.ECHO, Source.OUTSIDE)[doubts])
 
     def payload(self, codec: Codec = _PLAIN) -> Any:
         what = f"the payload of event {self.head.type!r}"
         try:
-            return codec.decode(self._data, what)
+            return codec.decode(self._data, what, self.writer)
         except PayloadError as error:
+            if STATE.encode() in self._data:
+                raise  # Taken for plain data, what has been converted would be converted again.
             # A sender with no class for it stores a tuple or a date differently from one with.
             try:
                 return codec.decode(codec.coerce(_PLAIN.decode(self._data)))

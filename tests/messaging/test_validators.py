@@ -1,0 +1,73 @@
+"""What a payload's validators and converters see, by who sent it."""
+
+import json
+
+import attrs
+import pytest
+
+import axil
+from axil import Event, on_event, saga, step
+from tests.messaging.kit import Exchange, connect, until
+
+pytestmark = pytest.mark.anyio
+
+
+@attrs.define
+class Order:
+    cents: int = attrs.field(
+        alias="units", converter=lambda units: units * 100, validator=attrs.validators.gt(0)
+    )
+
+
+class Till:
+    def __init__(self):
+        self.got = []
+
+    @on_event("order.created")
+    async def created(self, order: Order):
+        self.got.append(order.cents)
+
+
+@saga
+@on_event("order.created")
+class Shipping:
+    @step
+    async def ship(self, order: Order) -> int:
+        return order.cents
+
+
+@pytest.mark.parametrize("source", ["/other", "shop"])
+async def test_a_key_in_the_payload_skips_no_validator(sqlite, source):
+    exchange, till = Exchange(), Till()
+    async with connect(sqlite, exchange, "shop", till, Shipping) as runtime:
+        for id, data in enumerate([{"units": -1, "$axil.state": {}}, {"units": 3}]):
+            event = {"specversion": "1.0", "type": "order.created", "source": source}
+            exchange.queues["shop"].append(
+                json.dumps(event | {"id": str(id), "data": data}).encode()
+            )
+
+        async def settled():
+            return len(await runtime.dead_letters()) == 2 and await runtime.runs(status="completed")
+
+        await until(settled)
+        await until(lambda: till.got)
+        assert all("refused by Order" in letter.reason for letter in await runtime.dead_letters())
+        assert till.got == [run.result for run in await runtime.runs()] == [300]
+
+
+@pytest.mark.parametrize("has_broker", [True, False])
+async def test_an_app_s_own_event_is_converted_once(sqlite, has_broker):
+    till, options = Till(), {"broker": Exchange().client("shop")} if has_broker else {}
+    async with axil.connect(sqlite.url, services=[till], app="shop", **options) as runtime:
+        await runtime.publish(Event("order.created", Order(3)))
+        await until(lambda: till.got)
+    assert till.got == [300]
+
+
+async def test_another_app_s_converted_event_is_not_converted_again(sqlite):
+    till = Till()
+    async with connect(sqlite, Exchange(), "shop", till) as runtime:
+        await runtime.publish(Event("order.created", Order(3), source="warehouse"))
+        await until(runtime.dead_letters)
+        assert "at cents is changed by Order" in (await runtime.dead_letters())[0].reason
+    assert till.got == []
