@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from axil import machine
 from axil.errors import Blocked
-from axil.machine import Call, Node, State, Value, flow
-from axil.machine.events import DO, HAPPENED, NOTHING, PLAN, UNDO, Role
+from axil.machine import Call, Node, State, Value, flow, owing
+from axil.machine.events import HAPPENED, NOTHING
+from axil.machine.graph import DO, PLAN, UNDO, Role
 from axil.machine.state import Task
 from axil.runtime.caller import Caller
 from axil.runtime.catalog import Catalog
@@ -122,8 +123,8 @@ def _calls(state: State, position: int, forward: bool) -> Iterator[Call]:
         yield from (call(DO, task) for task in tasks if task.phase not in ("done", "waiting"))
     if node.undo is not None and _may_undo(state, node):
         earlier = [state.tasks[id] for id in step.retired or ()]
-        yield from (call(UNDO, task) for task in tasks if forward or flow.owed(node, task))
-        yield from (call(UNDO, task) for task in earlier if flow.owed(node, task))
+        yield from (call(UNDO, task) for task in tasks if forward or owing.owed(node, task))
+        yield from (call(UNDO, task) for task in earlier if owing.owed(node, task))
 
 
 def _expected(task: Task) -> Value:

@@ -2,16 +2,18 @@
 
 from axil.declarations.compiler import describe, describe_saga, is_saga, is_service
 from axil.declarations.context import Context, Result
-from axil.declarations.decorators import checkpoint, compensate, retry, saga, step, timeout
+from axil.declarations.decorators import checkpoint, compensate, lookup, retry, saga, step, timeout
 from axil.declarations.event import Event
 from axil.declarations.messaging import inbox, on_event, outbox, transaction
 from axil.declarations.spec import (
     CompensationSpec,
     FunctionSpec,
     InboxSpec,
+    LookupSpec,
     MethodSpec,
     OutboxSpec,
     ParameterSpec,
+    RetiredSpec,
     RetrySpec,
     SagaSpec,
     ServiceSpec,
@@ -27,10 +29,12 @@ __all__ = [
     "Event",
     "FunctionSpec",
     "InboxSpec",
+    "LookupSpec",
     "MethodSpec",
     "OutboxSpec",
     "ParameterSpec",
     "Result",
+    "RetiredSpec",
     "RetrySpec",
     "SagaSpec",
     "ServiceSpec",
@@ -44,6 +48,7 @@ __all__ = [
     "inbox",
     "is_saga",
     "is_service",
+    "lookup",
     "on_event",
     "outbox",
     "retry",

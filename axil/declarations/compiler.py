@@ -19,11 +19,13 @@ from axil.declarations.services import (
     has_transaction,
     stored_type,
 )
-from axil.declarations.signatures import Reader
+from axil.declarations.signatures import Reader, Signature
 from axil.declarations.spec import (
     CompensationSpec,
     FunctionSpec,
+    LookupSpec,
     ParameterSpec,
+    RetiredSpec,
     RetrySpec,
     SagaSpec,
     ServiceSpec,
@@ -32,7 +34,8 @@ from axil.declarations.spec import (
 from axil.errors import DefinitionError
 
 _ONE_ATTEMPT = RetrySpec(attempts=1)
-_COMPENSATION_RETRY = RetrySpec(attempts=8)
+_COMPENSATION_RETRY = RetrySpec(attempts=75)
+"""Also a lookup's. The pauses add up to about an hour, which outlasts most outages."""
 
 
 def is_saga(cls: object) -> bool:
@@ -46,7 +49,7 @@ def is_service(cls: object) -> bool:
     if is_saga(cls):
         return False
     marks = [member.marks for member in members_of(cls)]
-    if any("step" in own or "compensate" in own for own in marks):
+    if any("step" in own or "compensate" in own or "lookup" in own for own in marks):
         return False
     return any("on_event" in own or has_transaction(own) for own in marks)
 
@@ -103,7 +106,7 @@ class _Compiler:
         self._cls = cls
         self._lineage = (*parents, cls)
         self._marks = class_marks(cls)
-        self._outline = outline = Outline(cls)
+        self._outline = outline = Outline(cls, self._marks["saga"].retired)
         self._reader = Reader(cls, outline.members)
         self._binder = Binder(
             [step.name for step in outline.steps],
@@ -116,6 +119,7 @@ class _Compiler:
     def compile(self) -> SagaSpec:
         mark = self._marks["saga"]
         steps = tuple(self._step(i) for i in self._outline.graph.sequence)
+        retired = tuple(self._retired(*pair) for pair in self._outline.retired.items())
         key = self._function(mark.key, "key", None)
         input_name, input_type = self._binder.input()
         methods = describe_methods(self._cls, self._outline.members, self._reader)
@@ -132,6 +136,7 @@ class _Compiler:
             key=key,
             on_event=trigger and attrs.evolve(trigger, name=trigger.name or mark.name),
             methods=methods,
+            retired=retired,
         )
 
     def _step(self, i: int) -> StepSpec:
@@ -171,6 +176,9 @@ class _Compiler:
             was=mark.was,
             transaction=has_transaction(member.marks),
             outbox=member.marks.get("outbox"),
+            rejects=self._marks["saga"].rejects if mark.rejects is None else mark.rejects,
+            lookup=self._lookup(i, one, _item_type(parameters)),
+            settle=mark.settle,
         )
         self._binder.outcomes[i] = outcome_of(spec)
         return spec
@@ -178,42 +186,47 @@ class _Compiler:
     def _compensation(self, i: int, result_type: Any, item_type: Any) -> CompensationSpec | None:
         if (member := self._outline.compensations.get(i)) is None:
             return None
-        step, mark = self._outline.steps[i], member.marks["compensate"]
-        found = self._reader.method(member)
+        step, found = self._outline.steps[i], self._reader.method(member)
         parameters = self._binder.bind(
             found, i, item=step.mark.each is not None, own=Outcome(result_type, None)
         )
-        if not types.overlaps(item_type, _item_type(parameters)):
+        _check_item(member, parameters, step, item_type)
+        return _compensation(member, found, parameters, step.name, result_type)
+
+    def _retired(self, name: str, member: Member | None) -> RetiredSpec:
+        if member is None:
+            return RetiredSpec(name=name, compensation=None, item_result_type=Any, item_type=Any)
+        found = self._reader.method(member)
+        parameters = self._binder.bind_retired(found, name)
+        result_type = next((p.annotation for p in parameters if p.step == name), Any)
+        return RetiredSpec(
+            name=name,
+            compensation=_compensation(member, found, parameters, name, result_type),
+            item_result_type=result_type,
+            item_type=_item_type(parameters),
+        )
+
+    def _lookup(self, i: int, result_type: Any, item_type: Any) -> LookupSpec | None:
+        if (member := self._outline.lookups.get(i)) is None:
+            return None
+        step, found = self._outline.steps[i], self._reader.method(member)
+        parameters = self._binder.bind(found, i, item=step.mark.each is not None)
+        _check_item(member, parameters, step, item_type)
+        if not types.fits(returned := found.hints.get("return", Any), result_type):
             raise DefinitionError(
-                f"{member.where}: 'item' is annotated {types.show(_item_type(parameters))} here, "
-                f"but {types.show(item_type)} in {step.member.where}. Use one type."
+                f"{member.where} returns {types.show(returned)}, but the result of {step.name!r} "
+                f"is {types.show(result_type)}. Return that result if the step took effect, and "
+                "raise Reject if it did not."
             )
-        own = {
-            spec.name: accepts_none(parameter, spec.annotation)
-            for spec, parameter in zip(parameters, found.parameters, strict=True)
-            if spec.step == step.name
-        }
-        # A result that can only be None is known even when the step's outcome is not.
-        required = [] if types.is_none(result_type) else [n for n, ok in own.items() if not ok]
-        if mark.always and required:
-            raise DefinitionError(
-                f"{member.where} has always=True, so it may run without a result, but "
-                f"{required[0]!r} does not accept None. Annotate it with `| None`."
-            )
-        return CompensationSpec(
+        return LookupSpec(
             method=member.method,
             function=member.function,
             doc=member.doc,
             parameters=parameters,
             is_async=is_async(member.function),
-            always=mark.always,
-            wait=mark.wait,
             timeout=member.marks.get("timeout"),
             retry=member.marks.get("retry", _COMPENSATION_RETRY),
-            requires_result=bool(required),
-            copes=mark.always or (bool(own) and all(own.values())),
             transaction=has_transaction(member.marks),
-            outbox=member.marks.get("outbox"),
         )
 
     def _function(self, given: Function | None, option: str, i: int | None) -> FunctionSpec | None:
@@ -278,6 +291,56 @@ class _Compiler:
                 self._checked_children.add(spec)
                 pending += [step.saga for step in spec.steps if step.saga]
         return False
+
+
+def _compensation(
+    member: Member,
+    found: Signature,
+    parameters: tuple[ParameterSpec, ...],
+    step: str,
+    result_type: Any,
+) -> CompensationSpec:
+    mark = member.marks["compensate"]
+    own = {
+        spec.name: accepts_none(parameter, spec.annotation)
+        for spec, parameter in zip(parameters, found.parameters, strict=True)
+        if spec.step == step
+    }
+    # A result that can only be None is known even when the step's outcome is not.
+    has_result = not types.is_none(result_type)
+    required = [name for name, accepts in own.items() if has_result and not accepts]
+    if mark.always and required:
+        raise DefinitionError(
+            f"{member.where} has always=True, so it may run without a result, but "
+            f"{required[0]!r} does not accept None. Remove that parameter and undo by "
+            "ctx.step_key, or remove always=True and give the step a @lookup."
+        )
+    return CompensationSpec(
+        method=member.method,
+        function=member.function,
+        doc=member.doc,
+        parameters=parameters,
+        is_async=is_async(member.function),
+        always=mark.always,
+        wait=mark.wait,
+        timeout=member.marks.get("timeout"),
+        retry=member.marks.get("retry", _COMPENSATION_RETRY),
+        requires_result=bool(required),
+        copes=mark.always or (bool(own) and all(own.values())),
+        transaction=has_transaction(member.marks),
+        outbox=member.marks.get("outbox"),
+        takes_result=has_result and bool(own),
+    )
+
+
+def _check_item(
+    member: Member, parameters: tuple[ParameterSpec, ...], step: Step, item_type: Any
+) -> None:
+    if not types.overlaps(item_type, _item_type(parameters)):
+        raise DefinitionError(
+            f"{member.where}: 'item' is annotated {types.show(_item_type(parameters))} here, "
+            f"but {types.show(item_type)} in {step.member.where}. Use one type."
+        )
 
 
 def _item_type(parameters: tuple[ParameterSpec, ...]) -> Any:

@@ -19,14 +19,14 @@ class Context:
     idempotency_key: str
     """The same across attempts, crashes and workers. Pass it to the service that is called."""
     step_key: str = ""
-    """The `idempotency_key` of the step itself, by which its compensation finds the effect."""
+    """The `idempotency_key` of the step itself, by which a lookup or an undo finds the effect."""
     token: str
     """Names this execution of the step, for whoever answers its wait."""
     runtime: Any = attrs.field(repr=False)
     error: Any = None
-    """In a compensation, the error that started the rollback."""
+    """In a compensation, the error that started the rollback. In a lookup, the attempt's."""
     request: Any = None
-    """In the compensation of a waiting step, what the step's body returned."""
+    """In the compensation or lookup of a waiting step, what the step's body returned."""
 
 
 def _step_name(value: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, overload
 
 from axil.declarations.compiler import describe, is_saga
-from axil.declarations.functions import Function, title
+from axil.declarations.functions import Function, is_async, title
 from axil.declarations.hints import Unresolved
 from axil.declarations.marks import (
     BARE,
@@ -21,19 +21,22 @@ from axil.declarations.marks import (
     mark_class,
     mark_method,
 )
-from axil.declarations.spec import RetrySpec, Wait
+from axil.declarations.spec import Rejects, RetrySpec, Wait
 from axil.declarations.values import Duration, count, flag, label, limit, seconds
 from axil.errors import DefinitionError
 
 C = TypeVar("C", bound=type)
 F = TypeVar("F", bound=Callable[..., Any])
 Errors: TypeAlias = type[BaseException] | Iterable[type[BaseException]]
+Refusal: TypeAlias = type[BaseException] | Callable[[Any], object]
+Refusals: TypeAlias = Refusal | Iterable[Refusal]
 
 _ITEMS_AT_A_TIME = 10
 _MAX_DELAY = 60.0
 _FORBIDDEN_PAIRS = {
     ("wait", "each"): "An answer names a step, not an item. Give each item a child saga that waits",
     ("wait", "saga"): "The step ends when its child does. Put the wait on a step of the child",
+    ("settle", "saga"): "The child's steps make the requests. Put settle on them",
     ("pivot", "optional"): "Every run must pass the point of no return. Remove one of them",
     ("pivot", "when"): "Every run must pass the point of no return. Remove one of them",
     ("pivot", "each"): "Some items could pass while others fail. Make another step the pivot",
@@ -65,11 +68,28 @@ def is_target(first: object) -> bool:
 @overload
 def saga(name: C, /) -> C: ...
 @overload
-def saga(name: str | None = None, *, key: Function | None = None) -> Callable[[C], C]: ...
-def saga(name: Any = None, *, key: Function | None = None) -> Any:
-    """Make a class a saga. Its runs with the same `key` go one at a time, in start order."""
+def saga(
+    name: str | None = None,
+    *,
+    key: Function | None = None,
+    rejects: Refusals = (),
+    retired: str | Iterable[str] = (),
+) -> Callable[[C], C]: ...
+def saga(
+    name: Any = None,
+    *,
+    key: Function | None = None,
+    rejects: Refusals = (),
+    retired: str | Iterable[str] = (),
+) -> Any:
+    """Make a class a saga. Its runs with the same `key` go one at a time, in start order.
+
+    `rejects` is the default for its steps. `retired` names steps that have been removed, which a
+    run in flight skips unless it has begun them.
+    """
     if is_target(name):
-        return saga(key=key)(name)
+        return saga(key=key, rejects=rejects, retired=retired)(name)
+    refusals, removed = several(rejects), several(retired)
 
     def decorate(cls: Any) -> Any:
         if not isinstance(cls, type):
@@ -78,7 +98,9 @@ def saga(name: Any = None, *, key: Function | None = None) -> Any:
             )
         what = f"{title(cls)}: @saga"
         text = label(cls.__name__ if name is None else name, f"{what}'s name")
-        mark_class(cls, "saga", SagaMark(text, _callable(key, f"{what}'s key")))
+        names = tuple(dict.fromkeys(label(old, f"{what}'s retired") for old in removed))
+        mark = SagaMark(text, _callable(key, f"{what}'s key"), _rejects(refusals, what), names)
+        mark_class(cls, "saga", mark)
         with suppress(Unresolved):  # The name may be defined further down; `describe` decides.
             describe(cls)
         return cls
@@ -103,6 +125,8 @@ def step(
     each: Function | None = None,
     concurrency: int | None = None,
     was: str | Iterable[str] = (),
+    rejects: Refusals | None = None,
+    settle: Duration | None = None,
 ) -> Callable[[F], F]: ...
 def step(
     name: Any = None,
@@ -118,8 +142,15 @@ def step(
     each: Function | None = None,
     concurrency: int | None = None,
     was: str | Iterable[str] = (),
+    rejects: Refusals | None = None,
+    settle: Duration | None = None,
 ) -> Any:
-    """Make a method a step of its saga, named `name` or after the method."""
+    """Make a method a step of its saga, named `name` or after the method.
+
+    An error in `rejects` counts as a `Reject`: it says that nothing happened. After any other
+    error, a lookup or a compensation waits for `settle`, since the request may still land.
+    """
+    refusals = None if rejects is None else several(rejects)
     bare = is_target(name)
     needs = None if after is None else several(after)
     earlier_names = several(was)
@@ -147,6 +178,8 @@ def step(
             each=_callable(each, f"{what}'s each"),
             concurrency=count(at_a_time, f"{what}'s concurrency"),
             was=tuple(label(old, f"{what}'s was") for old in earlier_names),
+            rejects=None if refusals is None else _rejects(refusals, what),
+            settle=None if settle is None else seconds(settle, f"{what}'s settle"),
         )
         for (one, other), fix in _FORBIDDEN_PAIRS.items():
             if getattr(mark, one) and getattr(mark, other):
@@ -170,9 +203,21 @@ def compensate(
             _step_ref(step, f"{what}'s step"), flag(always, f"{what}'s always"), _wait(wait, what)
         )
 
-    decorate = marker("compensate", build)
+    return _for_step("compensate", step, build)
+
+
+def lookup(step: StepRef) -> Callable[[F], F]:
+    """Make a method find out whether `step` took effect, after an attempt that does not say.
+
+    It returns the step's result if it did, and raises `Reject` if it did not.
+    """
+    return _for_step("lookup", step, lambda what: _step_ref(step, f"{what}'s step"))
+
+
+def _for_step(kind: str, step: StepRef, build: Callable[[str], object]) -> Callable[[F], F]:
+    decorate = marker(kind, build)
     # Used bare, this takes the method for its step and leaves `decorate` in the method's place.
-    setattr(decorate, BARE, step)
+    setattr(decorate, BARE, (kind, step))
     return decorate
 
 
@@ -190,7 +235,7 @@ def checkpoint(name: Any = None) -> Any:
 
 
 def timeout(duration: Duration) -> Callable[[F], F]:
-    """Limit one attempt of a step or compensation or, on the class, set the run's deadline."""
+    """Limit one attempt of a method or, on the class, set the run's deadline."""
     if is_target(duration):
         raise DefinitionError(f"{title(duration)}: @timeout needs a duration, as in @timeout(30).")
     return marker("timeout", lambda what: limit(duration, what), on_class=True)
@@ -255,6 +300,26 @@ def _is_number(value: object) -> bool:
 
 def _is_error(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, BaseException)
+
+
+def _rejects(values: tuple[Any, ...], what: str) -> Rejects:
+    for value in values:
+        if not (_is_error(value) if isinstance(value, type) else _is_predicate(value)):
+            raise DefinitionError(
+                f"{what}'s rejects has {value!r}. Give exception classes, or a plain function "
+                "that takes the error and returns whether it means that nothing happened."
+            )
+    return values
+
+
+def _is_predicate(value: Any) -> bool:
+    try:
+        inspect.signature(value).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # A built-in need not have a signature.
+        pass
+    return not (is_async(value) or inspect.isgeneratorfunction(value))
 
 
 def several(value: Any) -> tuple[Any, ...]:

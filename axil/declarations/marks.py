@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict, cast
 
 from axil.declarations.functions import Function, binds, enclosing_frames, layers, title
 from axil.declarations.hints import Scope
-from axil.declarations.spec import InboxSpec, OutboxSpec, RetrySpec, SubscriptionSpec, Wait
+from axil.declarations.spec import InboxSpec, OutboxSpec, Rejects, RetrySpec, SubscriptionSpec, Wait
 from axil.errors import DefinitionError
 
 StepRef: TypeAlias = str | Function
@@ -19,9 +19,10 @@ StepRef: TypeAlias = str | Function
 MARKS = "__axil__"
 SPEC = "__axil_spec__"
 BARE = "__axil_bare__"
-"""Set on the decorator that `compensate(function)` returns, which is no use as a method."""
+"""Set on the decorator that `compensate(function)` or `lookup(function)` returns, which is no use
+as a method. It holds the decorator's name and that function."""
 
-ROLES = ("step", "compensate", "on_event")
+ROLES = ("step", "compensate", "lookup", "on_event")
 """The marks that say what a method is. It has one; its other marks adjust that."""
 TRANSACTIONAL = ("transaction", "outbox", "inbox")
 
@@ -29,6 +30,8 @@ TRANSACTIONAL = ("transaction", "outbox", "inbox")
 class SagaMark(NamedTuple):
     name: str
     key: Function | None
+    rejects: Rejects
+    retired: tuple[str, ...]
 
 
 class StepMark(NamedTuple):
@@ -44,6 +47,8 @@ class StepMark(NamedTuple):
     each: Function | None
     concurrency: int
     was: tuple[str, ...]
+    rejects: Rejects | None
+    settle: float | None
 
 
 class CompensateMark(NamedTuple):
@@ -58,6 +63,7 @@ class Marks(TypedDict, total=False):
     saga: SagaMark
     step: StepMark
     compensate: CompensateMark
+    lookup: StepRef
     checkpoint: str | None
     timeout: float
     retry: RetrySpec

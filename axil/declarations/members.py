@@ -99,9 +99,11 @@ def _is_declared(value: Any, where: str) -> bool:
         is_class = issubclass(type(value), type)
         return not is_class and inspect.getattr_static(value, MARKS, None) is not None
     if inspect.isfunction(value) and (taken := vars(value).get(BARE)):
-        if callable(taken) and not role_of(marks_of(taken)):
+        kind, method = taken
+        if callable(method) and not role_of(marks_of(method)):
+            verb = "undoes" if kind == "compensate" else "looks up"
             raise DefinitionError(
-                f'{where} has a bare @compensate. Say which step it undoes: @compensate("name").'
+                f'{where} has a bare @{kind}. Say which step it {verb}: @{kind}("name").'
             )
         return False
     # A descriptor that is put above a decorator must not make the declaration vanish.

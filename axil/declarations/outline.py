@@ -24,7 +24,9 @@ class Step(NamedTuple):
 
 
 class Outline:
-    def __init__(self, cls: type) -> None:
+    def __init__(self, cls: type, retired: tuple[str, ...]) -> None:
+        self.retired: dict[str, Member | None] = dict.fromkeys(retired)
+        """The compensation of each retired step, if it has stayed."""
         self.members = members_of(cls)
         for member in self.members:
             _check_decorators(member)
@@ -42,19 +44,21 @@ class Outline:
         self._methods = Methods(cls, self._by_method)
         self.compensations: dict[int, Member] = {}
         self._pair_compensations()
+        self.lookups: dict[int, Member] = {}
+        self._pair_lookups()
         self.graph = Graph([self._node(step) for step in self.steps])
         self._check_barriers()
         check_no_shared_state(
-            cls, [m for m in self.members if role_of(m.marks) in ("step", "compensate")]
+            cls, [m for m in self.members if role_of(m.marks) in ("step", "compensate", "lookup")]
         )
 
-    def _lookup(self, ref: StepRef) -> int | None:
+    def _position(self, ref: StepRef) -> int | None:
         if isinstance(ref, str):
             return self._by_name.get(ref)
         return self._by_method.get(self._methods.name_of(ref) or "")
 
     def _find(self, ref: StepRef, what: str) -> int:
-        if (found := self._lookup(ref)) is None:
+        if (found := self._position(ref)) is None:
             word = ref if isinstance(ref, str) else title(ref)
             spellings = {
                 text: step.name
@@ -95,17 +99,23 @@ class Outline:
                         "name, so remove it from was or rename the other."
                     )
                 taken[old] = step
+        for name in self.retired.keys() & taken.keys():
+            raise DefinitionError(
+                f"{name!r} is retired, but it still means {taken[name].member.where}. "
+                "Remove that step, or take the name out of retired."
+            )
 
     def _pair_compensations(self) -> None:
         for member in self.members:
-            if mark := member.marks.get("compensate"):
+            mark = member.marks.get("compensate")
+            if mark and isinstance(mark.step, str) and mark.step in self.retired:
+                _check_one_compensation(self.retired[mark.step], member, mark.step)
+                self.retired[mark.step] = member
+            elif mark:
                 i = self._find(mark.step, f"{member.where}: @compensate")
                 step = self.steps[i]
-                if (other := self.compensations.setdefault(i, member)) is not member:
-                    raise DefinitionError(
-                        f"{member.where} and {other.where} both compensate {step.name!r}. "
-                        "A step has one compensation, so merge them."
-                    )
+                _check_one_compensation(self.compensations.get(i), member, step.name)
+                self.compensations[i] = member
                 if step.mark.saga:
                     raise DefinitionError(
                         f"{member.where} compensates {step.name!r}, which runs a child saga and "
@@ -119,10 +129,31 @@ class Outline:
         for member in self.members:
             self._check_none_lost(member)
 
+    def _pair_lookups(self) -> None:
+        for member in self.members:
+            if (ref := member.marks.get("lookup")) is None:
+                continue
+            step = self.steps[i := self._find(ref, f"{member.where}: @lookup")]
+            if (other := self.lookups.setdefault(i, member)) is not member:
+                raise DefinitionError(
+                    f"{member.where} and {other.where} both look up {step.name!r}. "
+                    "A step has one lookup, so merge them."
+                )
+            if step.mark.saga:
+                raise DefinitionError(
+                    f"{member.where} looks up {step.name!r}, which runs a child saga, and the "
+                    "child knows its own outcome. Move the lookup to a step of the child."
+                )
+            if has_transaction(step.member.marks) and not step.mark.wait:
+                raise DefinitionError(
+                    f"{member.where} looks up {step.name!r}, which has a transaction, so axil "
+                    "finds out by itself whether it committed. Remove the lookup."
+                )
+
     def _check_none_lost(self, member: Member) -> None:
         for hidden in member.definitions[1:]:
             mark = hidden.marks.get("compensate")
-            i = self._lookup(mark.step) if mark else None
+            i = self._position(mark.step) if mark else None
             if i is not None and i not in self.compensations and not self.steps[i].mark.saga:
                 raise DefinitionError(
                     f"{member.where} hides {hidden.owner.__name__}.{member.method}, which leaves "
@@ -142,6 +173,14 @@ class Outline:
                 for i, step in enumerate(self.steps)
                 if step.mark.pivot or step.checkpoint
             }
+        )
+
+
+def _check_one_compensation(other: Member | None, member: Member, step: str) -> None:
+    if other is not None:
+        raise DefinitionError(
+            f"{member.where} and {other.where} both compensate {step!r}. "
+            "A step has one compensation, so merge them."
         )
 
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import operator
+import re
 from collections import Counter
 from collections.abc import Sequence
 from types import UnionType
@@ -30,6 +31,11 @@ def _without_results(annotation: Any) -> tuple[Any, list[str]]:
         if steps := [step for _, found in parts for step in found]:
             return functools.reduce(operator.or_, (inner for inner, _ in parts)), steps
     return annotation, []
+
+
+def _as_name(step: str) -> str:
+    """The parameter that stands for a step which has no method."""
+    return re.sub(r"\W", "_", step)
 
 
 def accepts_none(parameter: inspect.Parameter, annotation: Any) -> bool:
@@ -91,8 +97,22 @@ class Binder:
             specs.append(spec)
         return tuple(specs)
 
+    def bind_retired(self, found: Signature, retired: str) -> tuple[ParameterSpec, ...]:
+        """For the compensation of a retired step, of which only the name is left."""
+        specs = tuple(
+            self._classify(parameter, found, item=True, retired=retired)
+            for parameter in found.parameters
+        )
+        self._inputs += [_Input(s, found.where, None, True) for s in specs if s.kind == "input"]
+        return specs
+
     def _classify(
-        self, parameter: inspect.Parameter, found: Signature, *, item: bool
+        self,
+        parameter: inspect.Parameter,
+        found: Signature,
+        *,
+        item: bool,
+        retired: str | None = None,
     ) -> ParameterSpec:
         name, where = parameter.name, found.where
         annotation, named = _without_results(found.hints.get(name, Any))
@@ -107,6 +127,8 @@ class Binder:
         is_context = Context in types.alternatives(annotation)
         if len(set(named)) + is_context > 1:
             raise DefinitionError(f"{where}: {name!r} asks for two things. Give each a parameter.")
+        if retired and not is_context and (named or [name])[0] in (retired, _as_name(retired)):
+            return spec(kind="result", step=retired)
         if named and named[0] not in self._by_name:
             raise DefinitionError(
                 f"{where}: {name!r} asks for the result of {named[0]!r}, which is not a step."

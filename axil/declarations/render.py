@@ -100,6 +100,9 @@ def parts_of(spec: SagaSpec, prefix: str = "") -> list[Part]:
         if undo := step.compensation:
             parts.append(Box(f"{box}u", "undo", (undo.method, *waits(undo.wait))))
             parts.append(Arrow(box, f"{box}u", "dotted", "undo"))
+        if step.lookup:
+            parts.append(Box(f"{box}l", "undo", (step.lookup.method,)))
+            parts.append(Arrow(box, f"{box}l", "dotted", "lookup"))
     return parts
 
 

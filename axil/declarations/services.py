@@ -33,8 +33,12 @@ def check_decorators(member: Member) -> None:
         if idle := [kind for kind in decorators_in(marks) if kind not in TRANSACTIONAL]:
             raise DefinitionError(
                 f"{where} has @{idle[0]}, which does nothing on an ordinary method. "
-                "Add @step or @compensate, or @on_event, or remove it."
+                "Add @step or @compensate, or @lookup or @on_event, or remove it."
             )
+    elif "lookup" in marks and "outbox" in marks:
+        raise DefinitionError(
+            f"{where} is a lookup, which only reads, so it cannot have @outbox. Remove that."
+        )
     elif "on_event" not in marks and "inbox" in marks:
         raise DefinitionError(
             f"{where} has @inbox, but is given no event. @transaction makes it take effect once."

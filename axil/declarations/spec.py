@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from types import NoneType
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
 from axil.declarations.functions import Methods, title
 from axil.declarations.values import Duration, label, limit, suggest
 from axil.errors import DefinitionError, StepNotFound
+
+Rejects: TypeAlias = tuple[type[BaseException] | Callable[[Any], object], ...]
+"""The errors that say that a step did nothing: classes, and functions of the error."""
 
 
 def _answer_type(value: Any) -> Any:
@@ -157,6 +160,33 @@ class CompensationSpec:
     """It has said that it can run when its step's outcome is unknown."""
     transaction: bool
     outbox: OutboxSpec | None
+    takes_result: bool
+    """One of its parameters gets its step's result."""
+
+
+@attrs.frozen(kw_only=True)
+class LookupSpec:
+    """Finds out whether its step took effect. It returns the step's result, or raises `Reject`."""
+
+    method: str
+    function: Callable[..., Any]
+    doc: str | None
+    parameters: tuple[ParameterSpec, ...]
+    is_async: bool
+    timeout: float | None
+    retry: RetrySpec
+    transaction: bool
+
+
+@attrs.frozen(kw_only=True)
+class RetiredSpec:
+    """A step that has been removed, and that runs in flight may still have in their graphs."""
+
+    name: str
+    compensation: CompensationSpec | None
+    item_result_type: Any
+    """As its compensation's parameters declare it, like `item_type`."""
+    item_type: Any
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -193,6 +223,11 @@ class StepSpec:
     transaction: bool
     """It has `@transaction`, or a decorator that implies it."""
     outbox: OutboxSpec | None
+    rejects: Rejects
+    """Its own, or else the saga's."""
+    lookup: LookupSpec | None
+    settle: float | None
+    """How long a request that was given up is left to land. `None` is as long as it had lasted."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -211,6 +246,7 @@ class SagaSpec:
     """Each such event starts a run."""
     methods: tuple[MethodSpec, ...]
     """Its other methods that have a transaction or a subscription."""
+    retired: tuple[RetiredSpec, ...]
     _by_name: dict[str, StepSpec] = attrs.field(init=False, repr=False)
     _by_method: dict[str, StepSpec] = attrs.field(init=False, repr=False)
     _methods: Methods = attrs.field(init=False, repr=False)

@@ -3,12 +3,14 @@
 An engine makes a `State` from a `Graph`, feeds it events with `apply`, and asks for calls with
 `tick`. The same events and ticks, at the same times, always give the same state.
 
-`flow` decides which step goes next, `attempts` what an outcome means, `steering` what answers and
-control calls do, and `children` how runs follow each other. Each opens with its rules.
+`flow` decides which step goes next, `attempts` what an outcome means, `owing` what a step is owed,
+`steering` and `resolving` what answers and control calls do, `children` how runs follow each other,
+and `deploys` what new code does to a run. Each opens with its rules.
 """
 
 from axil.machine.attempts import proves_effect
 from axil.machine.children import saga_of, sendable, unborn
+from axil.machine.deploys import revise, upgrade
 from axil.machine.events import (
     Answer,
     Call,
@@ -30,24 +32,27 @@ from axil.machine.events import (
     RetryStep,
     Returned,
     Revert,
+    Revised,
     Sent,
     Started,
     Value,
 )
-from axil.machine.flow import error_of, result_of, stuck_on, unconfirmed
+from axil.machine.flow import error_of, result_of, stuck_on
 from axil.machine.graph import VERSION, Graph, Node, Policy, Undo, Waits
+from axil.machine.owing import unconfirmed
 from axil.machine.reading import (
     Results,
     actions,
     awaited,
     children_of,
+    failing,
     needs,
     owed_steps,
     step_statuses,
 )
 from axil.machine.state import AT_REST, ENDED, State
 from axil.machine.steering import position_of
-from axil.machine.transitions import apply, tick, wake_at, wants_key, wants_worker
+from axil.machine.transitions import apply, expires, tick, wake_at, wants_key, wants_worker
 
 __all__ = [
     "AT_REST",
@@ -77,6 +82,7 @@ __all__ = [
     "RetryStep",
     "Returned",
     "Revert",
+    "Revised",
     "Sent",
     "Started",
     "State",
@@ -88,11 +94,14 @@ __all__ = [
     "awaited",
     "children_of",
     "error_of",
+    "expires",
+    "failing",
     "needs",
     "owed_steps",
     "position_of",
     "proves_effect",
     "result_of",
+    "revise",
     "saga_of",
     "sendable",
     "step_statuses",
@@ -100,6 +109,7 @@ __all__ = [
     "tick",
     "unborn",
     "unconfirmed",
+    "upgrade",
     "wake_at",
     "wants_key",
     "wants_worker",

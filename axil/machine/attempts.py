@@ -5,12 +5,16 @@ The rules that this module keeps:
 - A success settles all doubt. Otherwise the worst attempt counts.
 - An attempt that is cut off leaves doubt, and is repeated without using up a retry, unless a
   rollback has begun. After `MAX_CUTS` crashes it is stuck.
-- A compensation that fails for good is stuck. It is never skipped.
+- If the step has a lookup, every unknown outcome is looked up first. A result completes the step,
+  and a refusal says that its attempts did nothing.
+- A compensation or a lookup that fails for good is stuck. It is never skipped.
 - A wait that expires is in doubt, and is not retried.
 - A success that comes after its step was given up proves the effect, which is then compensated
   with that result, once.
 - If an attempt that was cut off succeeds after its repeat has been undone, the effect may be back.
   The compensation is repeated under its old key, which is harmless if it is not.
+- Neither repeats a `@transaction` compensation that could not tell the second call from the first,
+  or an undo that was done by hand. A person decides, unless the receiver pairs command and undo.
 """
 
 import zlib
@@ -19,16 +23,12 @@ from math import inf
 
 from msgspec.structs import replace
 
-from axil.machine import children, flow
+from axil.machine import children, flow, owing
 from axil.machine.events import (
-    CHECK,
-    DO,
     DOUBT,
     HAPPENED,
     NOTHING,
-    PAUSE,
-    PLAN,
-    UNDO,
+    UNKNOWN,
     Answer,
     Call,
     Cut,
@@ -39,10 +39,12 @@ from axil.machine.events import (
     Returned,
     Value,
 )
-from axil.machine.graph import Policy
+from axil.machine.graph import CHECK, DO, LOOKUP, PAUSE, PLAN, REVIEW, UNDO, Policy
 from axil.machine.state import LIVE, UNDOING, State, Task
 
 MAX_CUTS = 5
+FAILING = 8
+"""From this many failures of a compensation or a lookup on, its run counts as failing."""
 _JITTER = 0.2
 """A backoff is cut short by up to this share, so the declared delay is always enough."""
 
@@ -53,7 +55,10 @@ def start(s: State, slots: int) -> list[Call]:
     s.begun = True
     for id in [*s.ready] if len(s.ready) <= slots else [*islice(s.ready, slots)]:
         task = s.tasks[id]
+        if task.effect and _look_up(s, task, None):  # A deploy has added the lookup.
+            continue
         task.serial += 1
+        task.began_at, task.refuted = s.now, False
         if task.interrupted:
             task.interrupted = False
         else:
@@ -75,11 +80,13 @@ def _call(s: State, task: Task) -> Call:
         task.attempts, task.item, task.value, task.origin, task.execution, task.round, task.sends,
         s.started_at, s.meta,
     )  # fmt: skip
-    if task.role not in UNDOING:
+    if task.of < 0:
         return call
     done = s.tasks[task.of]
     if task.role == CHECK:
         return replace(call, sends=done.sends)
+    if task.role == LOOKUP:
+        return replace(call, request=done.request, error=done.error)
     known, error = done.effect == HAPPENED, s.error or done.error or s.steps[task.step].error
     return replace(call, known=known, result=done.result, request=done.request, error=error)
 
@@ -97,6 +104,11 @@ def returned(s: State, event: Returned) -> bool:
             flow.plan(s, task.step, event.result)
     elif task.role == CHECK:
         _checked(s, task, event.result)
+    elif task.role == LOOKUP:
+        s.note_task("completed", task, event.result, detail="it happened")
+        end_lookup(s, task, HAPPENED, event.result)
+    elif task.role == REVIEW:
+        s.move(task, "done")
     elif node.child is not None:
         children.spawn(s, task, event.result)
     elif (waits := node.waits(task.role)) is None:
@@ -109,6 +121,7 @@ def returned(s: State, event: Returned) -> bool:
         elif flow.halted(s, task):
             flow.abandon(s, task)
         else:
+            task.began_at = s.now
             s.move(task, "waiting", None if waits.timeout is None else s.now + waits.timeout)
             s.note_task("waiting", task)
     if s.backward:
@@ -123,8 +136,7 @@ def raised(s: State, event: Raised) -> bool:
     if _supersede(s, task):
         return True
     node, error = s.node(task), event.error
-    policy = node.policy(task.role)
-    _record_effect(s, task, event.effect)
+    _record_effect(s, task, event.effect, returned=event.result is not None)
     if event.result is not None and task.role == DO and node.child is None:
         if node.wait is None:
             task.effect, task.result = HAPPENED, event.result
@@ -132,17 +144,28 @@ def raised(s: State, event: Raised) -> bool:
             task.request = event.result
     if task.answer is not None and not (error.rejected and task.role == DO):
         conclude(s, task, task.answer)
-    elif not event.retry or task.attempts >= (policy.attempts or inf) or flow.halted(s, task):
-        fail(s, task, error)
-    else:
-        task.error = error
-        if policy.manual:
-            s.move(task, "held")
-        else:
-            s.move(task, "backoff", s.now + backoff(policy, task.attempts, f"{s.id} {task.id}"))
-        s.note_task("retrying", task, error=error)
+    elif task.role == LOOKUP and (error.rejected or _is_answered(s.tasks[task.of])):
+        s.note_task("completed", task, error=error, detail="it found nothing")
+        end_lookup(s, task, NOTHING if error.rejected else None)
+    elif not _look_up(s, task, event):
+        _retry_or_fail(s, task, event)
     _ended(s, task)
     return True
+
+
+def _retry_or_fail(s: State, task: Task, event: Raised) -> None:
+    policy = s.node(task).policy(task.role)
+    if not event.retry or task.attempts >= (policy.attempts or inf) or flow.halted(s, task):
+        fail(s, task, event.error)
+        return
+    task.error = event.error
+    if policy.manual:
+        s.move(task, "held")
+    else:
+        s.move(task, "backoff", s.now + backoff(policy, task.attempts, f"{s.id} {task.id}"))
+    if task.attempts >= FAILING and task.role in (UNDO, LOOKUP):
+        s.failing[task.id] = None
+    s.note_task("retrying", task, error=event.error)
 
 
 def cut(s: State, event: Cut) -> bool:
@@ -151,22 +174,84 @@ def cut(s: State, event: Cut) -> bool:
         return False
     if _supersede(s, task):
         return True
-    name = s.node(task).name
     task.lost += (task.serial,)
     _record_effect(s, task, DOUBT)
     task.cuts += event.crash
+    s.note_task("interrupted", task, detail=_interruption(s, task, event).message)
+    if not _look_up(s, task, event):
+        _repeat_or_fail(s, task, event)
+    _ended(s, task)
+    return True
+
+
+def _interruption(s: State, task: Task, event: Cut) -> Failure:
     why = "its worker died" if event.crash else "its worker shut down"
-    s.note_task("interrupted", task, detail=why)
+    return Failure("Interrupted", why, step=s.node(task).name)
+
+
+def _repeat_or_fail(s: State, task: Task, event: Cut) -> None:
     if flow.halted(s, task):
-        flow.fail_step(s, task, Failure("Interrupted", why, step=name))
+        flow.fail_step(s, task, _interruption(s, task, event))
     elif task.cuts >= MAX_CUTS:
         message = f"its worker died {task.cuts} times while running it"
-        flow.stick(s, task, Failure("Interrupted", message, step=name))
+        flow.stick(s, task, Failure("Interrupted", message, step=s.node(task).name))
     else:
         task.interrupted = True
         s.move(task, "ready")
-    _ended(s, task)
+
+
+def _look_up(s: State, task: Task, ending: Raised | Cut | None) -> bool:
+    """Hand the task to its lookup, if it has one and an attempt may have taken effect."""
+    node = s.node(task)
+    if node.lookup is None or task.role != DO or task.effect == NOTHING or task.unchecked:
+        return False
+    if task.effect == HAPPENED:  # Another attempt could take effect a second time.
+        flow.finish(s, task, task.result)
+        return True
+    task.ending = ending
+    if ending is not None:
+        task.error = _interruption(s, task, ending) if isinstance(ending, Cut) else ending.error
+    s.move(task, "unsure")
+    s.note_task("unknown", task, error=task.error)
+    flow.begin(s, flow.follow(s, task, LOOKUP))
     return True
+
+
+def _is_answered(task: Task) -> bool:
+    """Whether the outcome has become known in another way, while it was being looked up."""
+    return task.effect == HAPPENED or (task.phase == "unsure" and task.answer is not None)
+
+
+def end_lookup(s: State, lookup: Task, effect: int | None = None, result: Value = None) -> None:
+    """Go on with the task that was looked up. Without an `effect`, nothing was found out."""
+    task = s.tasks[lookup.of]
+    lookup.error = None
+    s.move(lookup, "done")
+    if effect is not None and task.effect != HAPPENED:
+        task.effect, task.result, task.refuted = effect, result, effect == NOTHING
+    if task.phase != "unsure":  # It had been given up already.
+        flow.mark_stray(s, task)
+        return
+    ending, task.ending = task.ending, None
+    if task.answer is not None and (task.answer.reason is None or task.effect != HAPPENED):
+        conclude(s, task, task.answer)
+    elif task.effect == HAPPENED:
+        flow.finish(s, task, task.result)
+    elif isinstance(ending, Raised):
+        _retry_or_fail(s, task, ending)
+    elif isinstance(ending, Cut):
+        _repeat_or_fail(s, task, ending)
+    elif flow.halted(s, task):
+        flow.abandon(s, task)
+    else:
+        s.move(task, "ready")
+
+
+def skip_lookup(s: State, task: Task) -> None:
+    """The outcome of an `unsure` task has become known. A lookup that is running ends first."""
+    assert task.undo is not None
+    if (lookup := s.tasks[task.undo]).phase != "running":
+        end_lookup(s, lookup)
 
 
 def _supersede(s: State, task: Task) -> bool:
@@ -177,12 +262,15 @@ def _supersede(s: State, task: Task) -> bool:
     return superseded
 
 
-def _record_effect(s: State, task: Task, effect: int) -> None:
+def _record_effect(s: State, task: Task, effect: int, *, returned: bool = False) -> None:
     node = s.node(task)
     # The body of a child's step only works out the child's input.
     if task.role == DO and node.child is None:
         task.effect = max(task.effect, effect)
         task.unchecked |= node.atomic and effect != NOTHING
+        if effect in (UNKNOWN, DOUBT) and not (node.atomic or returned):
+            lasted = min(s.now - task.began_at, owing.MAX_SETTLE)
+            task.unknown_at, task.settles_at = s.now, max(task.settles_at, s.now + lasted)
 
 
 def _ended(s: State, task: Task) -> None:
@@ -206,7 +294,11 @@ def expire(s: State, task: Task) -> None:
     elif task.phase == "backoff":
         s.move(task, "ready")
     else:
-        fail(s, task, Failure("TimeoutError", "no answer came in time", step=s.node(task).name))
+        error = Failure("TimeoutError", "no answer came in time", step=s.node(task).name)
+        if task.role == DO and s.node(task).lookup is not None:
+            task.effect = max(task.effect, DOUBT)
+        if not _look_up(s, task, Raised(task.id, task.serial, error, DOUBT, retry=False)):
+            fail(s, task, error)
 
 
 def conclude(s: State, task: Task, answer: Answer) -> None:
@@ -254,7 +346,7 @@ def proves_effect(event: Event) -> bool:
 
 def _stale(s: State, task: Task, event: Outcome) -> bool:
     """A success from a worker that had lost the run."""
-    node = s.node(task)
+    node, s.reviewed = s.node(task), False
     if event.serial in task.lost and node.child is None and node.waits(task.role) is None:
         task.lost = tuple(serial for serial in task.lost if serial != event.serial)
         if task.role == DO and task.effect == HAPPENED:
@@ -270,22 +362,38 @@ def _succeed_again(s: State, task: Task, result: Value) -> None:
     undo = None if task.undo is None else s.tasks[task.undo]
     if undo is not None and undo.role == UNDO and undo.serial and not s.node(task).atomic:
         task.undone, task.redo = False, True
+        task.late = s.graph.version > 1 and _undo_is_atomic(s, task)
         s.note_task("succeeded_late", task, result)
         flow.reconsider(s, task)
 
 
-def succeed_late(s: State, task: Task, result: Value) -> None:
+def _undo_is_atomic(s: State, task: Task) -> bool:
+    undo = s.node(task).undo
+    return undo is not None and undo.atomic
+
+
+def succeed_late(s: State, task: Task, result: Value, *, paired: bool = False) -> None:
     """The effect of a step exists, though the attempt or the wait that caused it was given up."""
     if task.effect == HAPPENED:
         return
-    task.effect, task.result, task.unchecked, task.undone = HAPPENED, result, False, False
+    task.effect, task.result, task.unchecked = HAPPENED, result, False
     s.note_task("succeeded_late", task, result)
-    if task.undo is not None:
-        undo = s.tasks[task.undo]
-        if undo.role == UNDO and undo.serial:
+    if task.phase == "unsure":
+        skip_lookup(s, task)
+        return
+    undo, code = None if task.undo is None else s.tasks[task.undo], s.node(task).undo
+    called = undo is not None and undo.role == UNDO and undo.serial > 0
+    blind = called and code is not None and code.atomic and not code.takes_result
+    if s.graph.version > 1 and (blind or (task.undone and not called)):
+        if called and paired and code is not None and code.sends:
+            return
+        task.late = True
+    elif undo is not None:
+        if called:
             task.rounds = undo.round + 1  # That one went without the result, so it is not enough.
-        if flow.undoing(s, task) and undo.phase != "running":
+        if owing.undoing(s, task) and undo.phase != "running":
             s.move(undo, "failed")
+    task.undone = False
     if task.phase == "stuck" and not task.retired:
         flow.finish(s, task, result)
     elif task.phase not in LIVE:

@@ -4,18 +4,18 @@ The rules that this module keeps:
 
 - The parent's task mirrors the child: it succeeds, fails or is stuck as the child is.
 - A child that has compensated itself is owed nothing. Undoing any other child rolls it back.
+- A child whose id another run has taken gets the next one that is free.
 - Messages reach a run in order and may come twice, so each has a serial and old ones are ignored.
 """
 
 from msgspec.structs import replace
 
-from axil.machine import flow
+from axil.machine import flow, owing
 from axil.machine.events import (
-    CHECK,
     DOUBT,
     NOTHING,
-    UNDO,
     Failure,
+    IdTaken,
     Message,
     Order,
     Parent,
@@ -23,6 +23,7 @@ from axil.machine.events import (
     Started,
     Value,
 )
+from axil.machine.graph import CHECK, UNDO
 from axil.machine.state import AT_REST, ENDED, LIVE, State, Task
 
 
@@ -55,11 +56,26 @@ def saga_of(s: State, message: Message) -> str:
     return s.graph.nodes[s.graph.positions[message.step or ""]].child or ""
 
 
-def unborn(child: Started, failure: Failure | None = None) -> Report:
+def unborn(child: Started, failure: Failure | None = None) -> Report | IdTaken:
     """For the parent of a child that cannot be created: by default, because its id is taken."""
     assert child.parent is not None
-    failure = failure or Failure("Conflict", f"another run has the child's id, {child.id!r}")
+    if failure is None:
+        return IdTaken(child.parent.task, child.id)
     return Report(1, child.parent.task, "compensated", None, failure)
+
+
+def id_taken(s: State, event: IdTaken) -> bool:
+    task = s.tasks[event.task]
+    if task.child != event.id:
+        return False
+    task.child = id = f"{event.id}+"
+    unsent = [message for message in s.outgoing if message.run == event.id]
+    s.outgoing = [message for message in s.outgoing if message.run != event.id]
+    for message in unsent:
+        again = message.event
+        s.send(id, replace(again, id=id) if isinstance(again, Started) else again, message.step)
+    s.note_task("waiting", task, detail=id)
+    return True
 
 
 def child_of(s: State, task: Task) -> str | None:
@@ -83,7 +99,7 @@ def report(s: State, parent: Parent) -> None:
         s.reported = status
         result = flow.result_of(s, len(s.steps) - 1) if status == "completed" else None
         error = flow.stuck_on(s)[1] if status == "stuck" else flow.error_of(s)
-        unconfirmed = bool(flow.unconfirmed(s))
+        unconfirmed = bool(owing.unconfirmed(s))
         s.send(parent.run, Report(s.messages + 1, parent.task, status, result, error, unconfirmed))
 
 
@@ -103,7 +119,7 @@ def reported(s: State, event: Report) -> bool:
         else:
             _mirror(s, task, event.status, error)
         return True
-    undo = s.tasks[task.undo] if task.undo is not None and flow.undoing(s, task) else None
+    undo = s.tasks[task.undo] if task.undo is not None and owing.undoing(s, task) else None
     if undo is None:
         if event.status not in ENDED:  # A late success has reopened the child.
             _mirror(s, flow.follow(s, task, CHECK), event.status, error)

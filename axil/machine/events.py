@@ -3,24 +3,15 @@
 Events are stored by tag and position. Add new fields last, with a default.
 """
 
-from typing import Any, Final, Literal, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from msgspec import Struct
+
+from axil.machine.graph import Graph, Role
 
 Value: TypeAlias = Any
 """An encoded value, opaque here: `bytes`, `None` for no value, or a list of values for items."""
 
-Role: TypeAlias = Literal["plan", "pause", "do", "undo", "check"]
-PLAN: Final = "plan"
-"""Evaluate a step's `when` and `each`."""
-PAUSE: Final = "pause"
-"""Sit out a step's `delay`."""
-DO: Final = "do"
-"""Run a step, or one of its items."""
-UNDO: Final = "undo"
-"""Run a compensation."""
-CHECK: Final = "check"
-"""Find out whether an atomic step committed, or wait for a child that reopened."""
 
 # What is known of a step's effect. Over several attempts, the highest counts.
 NOTHING: Final = 0
@@ -70,7 +61,7 @@ class Returned(_Event, frozen=True, tag="ok"):
     """A call returned. `task` and `serial` are those of the `Call`.
 
     A plan returns `None` to skip the step, and otherwise its items. A check returns the step's
-    result, or `None` if the step never committed.
+    result, or `None` if the step never committed. A lookup returns the step's result.
     """
 
     task: int
@@ -87,6 +78,8 @@ class Raised(_Event, frozen=True, tag="raised"):
     effect: int
     retry: bool
     result: Value = None
+    called: bool = True
+    """False if the call was taken back before any worker had looked at it."""
 
 
 class Cut(_Event, frozen=True, tag="cut"):
@@ -138,6 +131,30 @@ class Resolve(_Event, frozen=True, tag="resolve"):
     compensation: bool = False
     blank: Value = None
     """The encoded `None`, if the step may go on with that for want of a `result`."""
+    stated: bool = False
+    """The person said that it `happened`, and did not merely leave the default."""
+
+
+class Revised(_Event, frozen=True, tag="revised"):
+    """A worker's code has other policies than the run's graph, and this graph has them."""
+
+    graph: Graph
+    task: int | None = None
+    """With `serial`, a call that the worker was offered and has not made."""
+    serial: int = 0
+
+
+class Upgraded(_Event, frozen=True, tag="upgraded"):
+    """From here on, the run follows this version of the rules."""
+
+    version: int
+
+
+class IdTaken(_Event, frozen=True, tag="taken"):
+    """A child could not be created, because another run has its id."""
+
+    task: int
+    id: str
 
 
 class Order(_Event, frozen=True, tag="order"):
@@ -168,7 +185,10 @@ class Sent(_Event, frozen=True, tag="sent"):
 
 Outcome: TypeAlias = Returned | Raised
 Control: TypeAlias = Answer | Cancel | Revert | Resume | RetryStep | Resolve
-Event: TypeAlias = Started | KeyGranted | Outcome | Cut | Control | Order | Report | Sent
+Deploy: TypeAlias = Revised | Upgraded
+Event: TypeAlias = (
+    Started | KeyGranted | Outcome | Cut | Control | Deploy | Order | Report | IdTaken | Sent
+)
 
 
 class Call(Struct, frozen=True, gc=False):

@@ -6,28 +6,17 @@ The rules that this module keeps:
   optional, failed and has had any compensation that it is owed.
 - When a required step fails for good, nothing new starts, waits and backoffs are abandoned, and
   running steps finish. Then a step is undone once every step that depends on it has been.
-- A compensation is owed if the effect happened or is in doubt. If the step raised an ordinary
-  error, it is owed only where the compensation copes with an unknown outcome.
+- A deploy may have added a compensation. So an effect is passed over, or left to a person, only
+  once a worker has reviewed the graph.
 - A rollback stops at the last completed checkpoint. From the start of a pivot there is none.
-- A run is `compensated` only when no compensation is owed.
+- A run is `compensated` only when nothing is owed. If an outcome is still unknown once all else
+  has been undone, the run is `stuck`.
 """
 
-from axil.machine.events import (
-    CHECK,
-    DO,
-    DOUBT,
-    HAPPENED,
-    NOTHING,
-    PAUSE,
-    PLAN,
-    UNDO,
-    UNKNOWN,
-    Failure,
-    Role,
-    Value,
-)
-from axil.machine.graph import Node
-from axil.machine.state import ENDED, LIVE, UNDOING, State, Status, Step, Task
+from axil.machine import owing
+from axil.machine.events import DOUBT, HAPPENED, NOTHING, Failure, Value
+from axil.machine.graph import CHECK, DO, LOOKUP, PAUSE, PLAN, REVIEW, UNDO, Node, Role
+from axil.machine.state import ENDED, UNDOING, State, Status, Step, Task
 
 SETTLED = frozenset({"done", "skipped", "failed"})
 
@@ -42,6 +31,10 @@ def settle(s: State) -> None:
         s.deadline = None
     status = _status(s)
     if status != s.status:
+        if status == "compensated" and s.graph.version > 1 and _ask_about_unknown(s):
+            s.dirty.clear()
+            if (status := _status(s)) == s.status:
+                return
         s.status = status
         if status in ENDED:
             s.turn = s.key is None
@@ -75,7 +68,7 @@ def _progress(s: State, position: int) -> None:
     step, node = s.steps[position], s.graph.nodes[position]
     if step.strays:
         strays = [s.tasks[id] for id in step.strays]
-        step.strays = tuple(task.id for task in strays if undoing(s, task))
+        step.strays = tuple(task.id for task in strays if owing.undoing(s, task))
         _owe(s, step, node, strays)
     if step.todo:
         _release(s, step, node)
@@ -92,7 +85,16 @@ def _release(s: State, step: Step, node: Node) -> None:
     while step.todo and step.busy < (node.each or len(step.retired or ()) + 1):
         task = s.tasks[step.todo.pop()]
         if task.phase == "idle":
-            s.move(task, "ready")
+            begin(s, task)
+
+
+def begin(s: State, task: Task) -> None:
+    """Make a task ready. A lookup or a compensation first lets its step's requests settle."""
+    if task.of >= 0 and (due := owing.settles_at(s, s.tasks[task.of])) > s.now:
+        s.move(task, "backoff", due)
+        s.note_task("delayed", task)
+    else:
+        s.move(task, "ready")
 
 
 def _pass(s: State, step: Step, neighbours: list[int]) -> None:
@@ -112,6 +114,10 @@ def _advance(s: State, position: int, step: Step, node: Node) -> bool:
         return stage != "failed" or not _owe(s, step, node, [s.tasks[id] for id in step.work])
     if not s.turn:
         return False
+    if stage == "idle" and node.retired:
+        step.stage = "skipped"
+        s.note("step.skipped", position, detail="retired")
+        return True
     if stage == "idle" and (node.conditional or node.each):
         step.stage = "plan"
         s.move(s.add(position, PLAN), "ready")
@@ -181,7 +187,7 @@ def finish_undo(s: State, undo: Task) -> None:
     task = s.tasks[undo.of]
     undo.error = None
     s.move(undo, "done")
-    task.undone = undo.round == task.rounds and not task.redo
+    task.undone = undo.round == task.rounds and not (task.redo or task.late)
     s.note_task("completed", undo)
 
 
@@ -239,7 +245,7 @@ def give_up(s: State, task: Task, error: Failure) -> None:
     s.move(task, "failed")
     if task.answer is not None:
         heed_answer(task)
-    elif task.request is not None and task.child is None:
+    elif task.request is not None and task.child is None and not task.refuted:
         task.effect = max(task.effect, DOUBT)  # The request is out, and nobody has answered.
 
 
@@ -322,6 +328,7 @@ def renew(s: State, task: Task) -> Task:
     s.move(task, "idle")
     task.execution, task.attempts, task.cuts, task.interrupted = step.execution, 0, 0, False
     task.error = task.answer = task.request = None
+    task.resolved = False
     return task
 
 
@@ -331,50 +338,71 @@ def _retire(step: Step, task: Task) -> None:
     step.retired.append(task.id)
 
 
-def undoing(s: State, task: Task) -> bool:
-    """Whether a compensation or a check of this task is under way, or about to be."""
-    return task.undo is not None and (
-        s.tasks[task.undo].phase in LIVE or s.tasks[task.undo].phase == "idle"
-    )
-
-
-def owed(node: Node, task: Task) -> bool:
-    """Whether the task's effect, as far as it is known, calls for a compensation."""
-    if task.undone:
-        return False
-    if node.child is not None:
-        return task.effect >= DOUBT
-    if node.undo is None:
-        return False
-    return task.effect >= DOUBT or (task.effect == UNKNOWN and node.undo.copes)
-
-
 def _owe(s: State, step: Step, node: Node, tasks: list[Task]) -> bool:
     """Begin whatever these tasks are owed. True if that is anything."""
-    found = False
+    found, unreviewed = False, None
     for task in tasks:
-        if undoing(s, task) or not (task.unchecked or owed(node, task)):
+        if (task.effect == NOTHING and not task.unchecked) or owing.undoing(s, task):
             continue
-        found = True
-        undo = follow(s, task, CHECK if task.unchecked else UNDO)
-        if undo.role == UNDO and lacks_result(node, task):
-            message = (
-                f"step {node.name!r} may or may not have happened, and its compensation requires "
-                "the result. Find out, and say so with resolve()"
-            )
-            stick(s, undo, Failure("OutcomeUnknown", message, step=node.name))
+        owed = owing.owed(node, task)
+        if task.unchecked or owing.needs_lookup(node, task):
+            step.defer([follow(s, task, CHECK if task.unchecked else LOOKUP).id])
+        elif owed and not (task.late or owing.lacks_result(node, task)):
+            step.defer([follow(s, task, UNDO).id])
+        elif not (s.reviewed or s.graph.version < 2 or task.undone or node.child is not None):
+            unreviewed = task
+        elif not owed:
+            continue
+        elif task.late:
+            _undo_again(s, step, node, task)
         else:
-            step.defer([undo.id])
+            stick(s, follow(s, task, UNDO), owing.missing_result(node))
+        found = True
+    if unreviewed is not None:
+        _review(s, unreviewed.step)
     _release(s, step, node)
     return found
 
 
-def lacks_result(node: Node, task: Task) -> bool:
-    return node.undo is not None and node.undo.requires_result and task.effect != HAPPENED
+def _review(s: State, position: int) -> None:
+    s.move(s.add(position, REVIEW), "ready")
+
+
+def _undo_again(s: State, step: Step, node: Node, task: Task) -> None:
+    """After a late success. It is safe only if the result tells this call from the last."""
+    called = task.undo is not None and s.tasks[task.undo].serial
+    can_tell = called and not task.redo and node.undo is not None and node.undo.takes_result
+    task.rounds += 1
+    undo = follow(s, task, UNDO)
+    if can_tell:
+        task.late = False
+        step.defer([undo.id])
+    else:
+        stick(s, undo, owing.late_success(node))
+
+
+def _ask_about_unknown(s: State) -> bool:
+    """At the end of a rollback, leave each unknown outcome to a person. True if there is one."""
+    tasks = [task for task in s.tasks if owing.unsafe_to_undo(s.node(task), task)]
+    if tasks and not s.reviewed:
+        _review(s, tasks[0].step)
+    elif tasks:
+        undone = owing.undone_steps(s)
+        for task in tasks:
+            task.resolved = False
+            stick(s, follow(s, task, UNDO), owing.unknown_outcome(s.node(task), task, undone))
+    return bool(tasks)
+
+
+def drop_undo(s: State, undo: Task) -> None:
+    """Take back a compensation that is not running, so that its step is decided afresh."""
+    s.move(undo, "failed")
+    if undo.answer is not None and undo.answer.reason is None:
+        s.tasks[undo.of].undo_answer = undo.answer
 
 
 def follow(s: State, task: Task, role: Role) -> Task:
-    """Add the compensation or the check of a task."""
+    """Add the compensation, the check or the lookup of a task."""
     undo = s.add(task.step, role, task.item, task.value)
     undo.of, undo.origin, undo.execution = task.id, task.origin, task.execution
     undo.round, task.undo = task.rounds, undo.id
@@ -385,12 +413,17 @@ def follow(s: State, task: Task, role: Role) -> Task:
 
 def reconsider(s: State, task: Task) -> None:
     """More is now known of the effect of a task that had been given up."""
+    mark_stray(s, task)
+    if s.backward:
+        unwind(s)
+
+
+def mark_stray(s: State, task: Task) -> None:
+    """Have the task looked at now, if no rollback will come for it."""
     step = s.steps[task.step]
     if task.retired or (step.stage == "failed" and s.node(task).optional):
         step.strays += (task.id,)
         s.dirty.append(task.step)
-    if s.backward:
-        unwind(s)
 
 
 def result_of(s: State, position: int) -> Value:
@@ -415,16 +448,3 @@ def stuck_on(s: State) -> tuple[int, Failure]:
     """The first step that holds up a stuck run, and why."""
     tasks = (s.tasks[id] for id in s.resting)
     return next((task.step, task.error) for task in tasks if task.phase == "stuck" and task.error)
-
-
-def unconfirmed(s: State) -> list[str]:
-    """The steps that failed, may have had an effect, and get no compensation."""
-    found, given_up = {}, ("failed", "idle") if s.backward else ("failed",)
-    for task in s.tasks:
-        if task.child_unconfirmed or (
-            task.phase in given_up
-            and task.effect != NOTHING
-            and not (task.undone or task.unchecked or owed(s.node(task), task))
-        ):
-            found[s.node(task).name] = True
-    return list(found)

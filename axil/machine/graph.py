@@ -1,17 +1,35 @@
 """What the machine knows of a saga: names, edges and policies, with no code.
 
-A run stores its graph and keeps it, whatever later happens to the class.
+A run stores its graph and keeps its shape. `deploys` says which policies follow the code.
 """
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Final, Literal, TypeAlias
 
 from msgspec import Struct
 
-from axil.machine.events import CHECK, DO, UNDO, Role
+VERSION = 2
+"""The version of the rules. Each part of a journal is replayed by the rules that it was written by.
 
-VERSION = 1
-"""The version of the rules. A run is replayed by the rules that it started with."""
+Under version 1 an ordinary error never made a run stuck, no request was left to settle, no rollback
+waited for a review, and a late success repeated any compensation.
+"""
+
+Role: TypeAlias = Literal["plan", "pause", "do", "undo", "check", "lookup", "review"]
+PLAN: Final = "plan"
+"""Evaluate a step's `when` and `each`."""
+PAUSE: Final = "pause"
+"""Sit out a step's `delay`."""
+DO: Final = "do"
+"""Run a step, or one of its items."""
+UNDO: Final = "undo"
+"""Run a compensation."""
+CHECK: Final = "check"
+"""Find out whether an atomic step committed, or wait for a child that reopened."""
+LOOKUP: Final = "lookup"
+"""Ask a step's `@lookup` whether an attempt with an unknown outcome took effect."""
+REVIEW: Final = "review"
+"""Call nothing. Only a worker can make the call, and so has compared the graph with its code."""
 
 
 class Policy(Struct, frozen=True):
@@ -25,7 +43,7 @@ class Policy(Struct, frozen=True):
 
 
 _CHECKS = Policy(attempts=None)
-"""A check only reads the database, so nothing but an outage fails it, and it outlasts those."""
+"""Nothing but an outage fails a check or a review, and they outlast those."""
 
 
 class Waits(Struct, frozen=True, omit_defaults=True):
@@ -44,6 +62,9 @@ class Undo(Struct, frozen=True, omit_defaults=True):
     copes: bool = False
     wait: Waits | None = None
     atomic: bool = False
+    takes_result: bool = False
+    sends: bool = False
+    """It has an outbox, so a receiver can pair what it sends with the step's command."""
 
 
 class Node(Struct, frozen=True, omit_defaults=True):
@@ -67,11 +88,17 @@ class Node(Struct, frozen=True, omit_defaults=True):
     """It commits its outcome with its effect, so any doubt can be settled by a check."""
     shape: Any = None
     """The type of its result, for processes that lack the class. The machine ignores it."""
+    lookup: Policy | None = None
+    settle: float | None = None
+    """Seconds that a request which was given up is left to land. `None` is as long as it took."""
+    retired: bool = False
 
     def policy(self, role: Role) -> Policy:
         if role == UNDO and self.undo is not None:
             return self.undo.retry
-        return self.retry if role == DO else _CHECKS if role == CHECK else Policy()
+        if role == LOOKUP and self.lookup is not None:
+            return self.lookup
+        return self.retry if role == DO else _CHECKS if role in (CHECK, REVIEW) else Policy()
 
     def waits(self, role: Role) -> Waits | None:
         if role == UNDO and self.undo is not None:

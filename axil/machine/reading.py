@@ -1,11 +1,13 @@
 """What a state says about its run, for callers and for people."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from axil.machine import flow
-from axil.machine.events import DO, UNDO, Failure, Role, Value
-from axil.machine.graph import Node
-from axil.machine.state import ENDED, LIVE, UNDOING, State, Task
+from axil.machine import flow, owing
+from axil.machine.attempts import FAILING
+from axil.machine.events import Failure, Value
+from axil.machine.graph import DO, LOOKUP, REVIEW, UNDO, Node, Role
+from axil.machine.state import BUSY, ENDED, LIVE, UNDOING, State, Task
 
 
 class Results(Mapping[str, Value]):
@@ -46,14 +48,29 @@ def needs(s: State) -> Iterator[tuple[Node, bool]]:
 
 
 def _outstanding(node: Node, task: Task) -> bool:
-    return task.unchecked or (node.child is None and flow.owed(node, task))
+    owed = node.child is None and owing.owed(node, task)
+    return owed or task.unchecked or owing.needs_lookup(node, task)
 
 
-def step_statuses(s: State) -> list[tuple[str, int, Failure | None, Failure | None]]:
-    """For each step: its status, its attempts, its error and its compensation's error."""
+def failing(s: State) -> bool:
+    """Whether a compensation or a lookup keeps failing, and is still being retried."""
+    tasks = (s.tasks[id] for id in s.failing)
+    return any(task.phase in BUSY and task.error and task.attempts >= FAILING for task in tasks)
+
+
+class StepFacts(NamedTuple):
+    status: str
+    attempts: int
+    error: Failure | None
+    compensation_error: Failure | None
+    lookup_error: Failure | None
+
+
+def step_statuses(s: State) -> list[StepFacts]:
     live: dict[int, list[Task]] = {}
     for id in (*s.ready, *s.running, *s.resting):
-        live.setdefault(s.tasks[id].step, []).append(s.tasks[id])
+        if (task := s.tasks[id]).role != REVIEW:
+            live.setdefault(task.step, []).append(task)
     found = []
     for position, step in enumerate(s.steps):
         work, active = [s.tasks[id] for id in step.work], live.get(position, [])
@@ -61,9 +78,12 @@ def step_statuses(s: State) -> list[tuple[str, int, Failure | None, Failure | No
         undos += [task for task in active if task.role in UNDOING]
         forward = [task for task in (*active, *work) if task.role not in UNDOING]
         error = step.error or next((task.error for task in forward if task.error), None)
-        undo_error = next((u.error for u in undos if u.error and u.phase in LIVE), None)
+        held_up = [undo for undo in undos if undo.error and undo.phase in LIVE]
+        undo_error = next((undo.error for undo in held_up if undo.role != LOOKUP), None)
+        lookup_error = next((undo.error for undo in held_up if undo.role == LOOKUP), None)
         attempts = max((task.attempts for task in work), default=0)
-        found.append((_status(step.stage, work, active), attempts, error, undo_error))
+        status = _status(step.stage, work, active)
+        found.append(StepFacts(status, attempts, error, undo_error, lookup_error))
     return found
 
 
@@ -90,8 +110,8 @@ def owed_steps(s: State) -> list[str]:
     """The steps whose compensation is owed, or would be in a rollback now, in the order of undo."""
 
     def exposed(node: Node, task: Task) -> bool:
-        under_way = task.phase in ("running", "waiting") and (node.undo or task.child)
-        return bool(under_way) or flow.owed(node, task)
+        under_way = task.phase in ("running", "waiting", "unsure") and (node.undo or task.child)
+        return bool(under_way) or owing.owed(node, task)
 
     return [
         node.name

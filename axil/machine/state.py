@@ -10,21 +10,20 @@ from typing import Final, Literal, TypeAlias
 from msgspec import Struct
 
 from axil.machine.events import (
-    CHECK,
     NOTHING,
-    UNDO,
     Answer,
+    Cut,
     Failure,
     Message,
     Note,
     Order,
     Parent,
+    Raised,
     Report,
-    Role,
     Started,
     Value,
 )
-from axil.machine.graph import Graph, Node
+from axil.machine.graph import CHECK, LOOKUP, REVIEW, UNDO, Graph, Node, Role
 
 Status: TypeAlias = Literal[
     "pending",
@@ -40,12 +39,14 @@ ENDED: Final = frozenset({"completed", "compensated"})
 AT_REST: Final = ENDED | {"suspended", "stuck"}
 
 Phase: TypeAlias = Literal[
-    "idle", "ready", "running", "backoff", "held", "waiting", "stuck", "done", "failed"
+    "idle", "ready", "running", "backoff", "held", "waiting", "unsure", "stuck", "done", "failed"
 ]
+"""A task is `unsure` while its lookup is under way. The lookup is what keeps its step busy."""
 BUSY: Final = frozenset({"ready", "running", "backoff", "held", "waiting"})
 RESTING: Final = frozenset({"backoff", "held", "waiting", "stuck"})
 LIVE: Final = BUSY | RESTING
-UNDOING: Final = frozenset({UNDO, CHECK})
+UNDOING: Final = frozenset({UNDO, CHECK, LOOKUP, REVIEW})
+"""The roles that a rollback does not stop."""
 
 Stage: TypeAlias = Literal["idle", "plan", "pause", "work", "done", "skipped", "failed"]
 
@@ -87,7 +88,7 @@ class Task(Struct, array_like=True, gc=False):
     child_serial: int = 0
     child_unconfirmed: bool = False
 
-    # Of a compensation or a check.
+    # Of a compensation, a check or a lookup.
     of: int = -1
     round: int = 0
 
@@ -95,6 +96,21 @@ class Task(Struct, array_like=True, gc=False):
     """The serials of attempts that were cut off, and may yet report."""
     redo: bool = False
     """Such an attempt succeeded after the compensation began, so that must be repeated."""
+
+    began_at: float = 0.0
+    """When the present attempt or wait began."""
+    unknown_at: float = 0.0
+    """When an attempt last ended with an unknown outcome."""
+    settles_at: float = 0.0
+    """When all such attempts have been left alone for as long as they had lasted."""
+    ending: Raised | Cut | None = None
+    """How the attempt ended that is being looked up."""
+    refuted: bool = False
+    """Its lookup has said that the request which is out did nothing."""
+    late: bool = False
+    """It succeeded after an undo that cannot simply be repeated."""
+    resolved: bool = False
+    """A person has looked into it, so it is no longer unconfirmed."""
 
 
 class Step(Struct, array_like=True, gc=False):
@@ -168,6 +184,10 @@ class State(Struct, array_like=True, gc=False):
     ordered: int = 0
     notes: list[Note] | None = None
     """Set this to a list, and the history is appended to it."""
+    reviewed: bool = False
+    """The event in hand comes from a worker, so the graph agrees with the deployed code."""
+    failing: dict[int, None] = {}
+    """The compensations and lookups that have failed often. Some may have ended since."""
 
     def node(self, task: Task) -> Node:
         return self.graph.nodes[task.step]
@@ -239,8 +259,10 @@ class State(Struct, array_like=True, gc=False):
         error: Failure | None = None,
         detail: str | None = None,
     ) -> None:
-        if self.notes is not None:
-            subject = {UNDO: "compensation", CHECK: "check"}.get(task.role, "step")
+        if self.notes is not None and task.role != REVIEW:
+            subject = {UNDO: "compensation", CHECK: "check", LOOKUP: "lookup"}.get(
+                task.role, "step"
+            )
             self.note(
                 f"{subject}.{verb}",
                 task.step,

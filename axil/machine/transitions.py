@@ -3,24 +3,31 @@
 from collections.abc import Callable
 from typing import Any
 
-from axil.machine import attempts, children, events, flow, steering
+from axil.machine import attempts, children, deploys, events, flow, resolving, steering
 from axil.machine.events import Call, Event, Failure
+from axil.machine.graph import PAUSE
 from axil.machine.state import ENDED, State, Step
 
 
 def apply(s: State, event: Event, now: float) -> bool:
     """Advance the run by an event. False if it was a repeat or came too late to count.
 
-    Timers that are due fire first. An event that does not fit raises `InvalidState`, and changes
-    nothing more.
+    Timers that are due fire first, unless the event is a deploy's, which may move them. An event
+    that does not fit raises `InvalidState`, and changes nothing more.
     """
     if now > s.now:
         s.now = now
-    if s.timers or s.deadline is not None:
+    kind = type(event)
+    if (s.timers or s.deadline is not None) and not isinstance(event, events.Deploy):
         _fire_timers(s)
-    counted = _HANDLERS[type(event)](s, event)
+    s.reviewed = kind is events.Returned or _is_from_a_worker(event)
+    counted = _HANDLERS[kind](s, event)
     _settle(s)
     return counted
+
+
+def _is_from_a_worker(event: Event) -> bool:
+    return event.called if isinstance(event, events.Raised) else isinstance(event, events.Revised)
 
 
 def tick(s: State, now: float, slots: int) -> list[Call]:
@@ -37,6 +44,10 @@ def tick(s: State, now: float, slots: int) -> list[Call]:
     calls = attempts.start(s, slots)
     if s.status != "running" or s.dirty or not s.running:  # Or nothing can have changed.
         _settle(s)
+        # A task that went to its lookup in place of a call has made another one ready.
+        while s.ready and len(calls) < slots and s.graph.version > 1:
+            calls += attempts.start(s, slots - len(calls))
+            _settle(s)
     return calls
 
 
@@ -46,6 +57,14 @@ def wake_at(s: State) -> float | None:
     if s.deadline is not None and (due is None or s.deadline < due) and not flow.committed(s):
         return s.deadline
     return due
+
+
+def expires(s: State, now: float) -> bool:
+    """Whether a wait or the deadline is over by then. A deploy may extend those."""
+    due = (s.tasks[id] for id, at in s.timers.items() if at <= now)
+    return (s.deadline is not None and s.deadline <= now) or any(
+        task.phase == "waiting" and task.role != PAUSE for task in due
+    )
 
 
 def wants_worker(s: State) -> bool:
@@ -60,6 +79,7 @@ def wants_key(s: State) -> bool:
 
 def _fire_timers(s: State) -> None:
     while (due := wake_at(s)) is not None and due <= s.now:
+        s.reviewed = False
         if due == s.deadline and not flow.committed(s):
             s.note("run.expired")
             flow.roll_back(s, Failure("TimeoutError", "the run passed its deadline"), 0)
@@ -111,7 +131,10 @@ _HANDLERS: dict[type[Event], Callable[[State, Any], bool]] = {
     events.Revert: steering.revert,
     events.Resume: steering.resume,
     events.RetryStep: steering.retry_step,
-    events.Resolve: steering.resolve,
+    events.Resolve: resolving.resolve,
+    events.Revised: deploys.revised,
+    events.Upgraded: deploys.upgraded,
+    events.IdTaken: children.id_taken,
     events.Order: steering.ordered,
     events.Report: children.reported,
     events.Sent: _sent,

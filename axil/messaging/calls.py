@@ -11,7 +11,8 @@ from axil.declarations import CompensationSpec, Event, InboxSpec, StepSpec, desc
 from axil.declarations.binding import Invocation
 from axil.errors import InvalidState, PayloadError
 from axil.machine import Call
-from axil.machine.events import DOUBT, NOTHING, UNDO
+from axil.machine.events import DOUBT, NOTHING
+from axil.machine.graph import UNDO
 from axil.messaging import statements
 from axil.messaging.current import Transaction
 from axil.messaging.returned import without_events

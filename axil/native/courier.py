@@ -45,11 +45,13 @@ class Courier:
         def decide(stored: Stored) -> Write:
             nonlocal counted, place, journal, before
             journal, before = Journal.of(stored), stored.status
-            counted = machine.apply(journal.state, event, self._store.now())
+            events: list[Event] = [*machine.upgrade(journal.state), event]
+            now = self._store.now()
+            *_, counted = [machine.apply(journal.state, each, now) for each in events]
             place = place_of(journal.state, stored.owner)
             if stored.owner is not None:
                 place.due = stored.due
-            return Write(id, stored.version, journal.record([event], 0, place), place)
+            return Write(id, stored.version, journal.record(events, 0, place), place)
 
         if not await self._store.amend(id, decide):
             raise not_found(id)

@@ -13,7 +13,7 @@ import anyio
 
 from axil import machine
 from axil.errors import Blocked
-from axil.machine import Cut, Event, KeyGranted, Message, Outcome, Sent
+from axil.machine import Cut, Event, KeyGranted, Message, Outcome, Revised, Sent
 from axil.native.journal import Journal, place_of
 from axil.native.lanes import Lanes
 from axil.native.store import Origin, Place, Stored, Write
@@ -72,11 +72,12 @@ class Driver:
     def adopt(self, stored: Stored) -> None:
         """Take up the run as the store has it, keeping the calls and outcomes that are here."""
         self._status, self._placed, self._avoid = stored.status, None, stored.avoid
-        self.events = [event for event in self.events if not isinstance(event, KeyGranted)]
+        self.events = [e for e in self.events if not isinstance(e, KeyGranted | Revised)]
         self.journal = Journal.unread(stored)
         try:
             self.journal = Journal.of(stored)
-            self.worker.catalog.check(self.journal.state)
+            if (graph := self.worker.catalog.check(self.journal.state)) is not None:
+                self.events.insert(0, Revised(graph))
         except Exception as error:
             self._block(error)
         if self.blocked is not None:
@@ -140,7 +141,11 @@ class Driver:
             place = None
             if not (self.calls or self._stays(now, active, changed)):
                 place = self._release(now)
-            elif state.status != self._placed or now - self.leased_at > worker.lease / 2:
+            elif (
+                state.status != self._placed
+                or now - self.leased_at > worker.lease / 2
+                or (state.failing and changed)
+            ):
                 place = place_of(state, worker.name, worker.lease)
             elif not changed:
                 self._act(now)

@@ -28,7 +28,7 @@ class Record(Struct, array_like=True, gc=False):
     events: list[Event]
     slots: int
     summary: bytes | None = None
-    """The state after this record."""
+    """The state after this record. It leaves its graph out while that is the run's first."""
 
 
 class _Named(Struct):
@@ -63,10 +63,18 @@ def load_graph(data: bytes) -> Graph:
 class Journal:
     """A state, and the version of the run that it reflects."""
 
-    __slots__ = ("_records", "_summary_size", "_weight", "results", "state", "version")
+    __slots__ = (
+        "_first_graph",
+        "_records",
+        "_summary_size",
+        "_weight",
+        "results",
+        "state",
+        "version",
+    )
 
     def __init__(self, graph: Graph) -> None:
-        self.state, self.version = State(graph), 0
+        self.state, self.version, self._first_graph = State(graph), 0, graph
         self.results = Results(self.state)
         self._records = self._weight = self._summary_size = 0
 
@@ -76,7 +84,9 @@ class Journal:
         for index, (_, data) in enumerate(stored.records):
             record = _decode(data)
             if index == 0 and record.summary is not None:
-                journal.state = replace(_decode_state(record.summary), graph=journal.state.graph)
+                journal.state = _decode_state(record.summary)
+                if not journal.state.graph.nodes:
+                    journal.state.graph = journal._first_graph
                 journal.results = Results(journal.state)
                 journal._summary_size = len(record.summary)
             else:
@@ -117,7 +127,8 @@ class Journal:
             and place.status not in machine.ENDED
             and self._weight * 2 >= self._summary_size
         ):
-            record.summary, place.base = _encode(replace(self.state, graph=NO_GRAPH)), True
+            graph = NO_GRAPH if self.state.graph is self._first_graph else self.state.graph
+            record.summary, place.base = _encode(replace(self.state, graph=graph)), True
         data = _encode(record)
         self._records += 1
         self._weight += len(data)
@@ -131,6 +142,8 @@ def place_of(state: State, owner: str | None = None, lease: float | None = None)
         place.due = state.now if machine.wants_worker(state) else machine.wake_at(state)
     if place.status in machine.AT_REST:
         place.unconfirmed = bool(machine.unconfirmed(state))
+    if state.failing:
+        place.failing = machine.failing(state)
     if state.key is not None:
         place.key, place.queued = state.key, state.status not in machine.ENDED
     return place

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from axil import machine
 from axil.machine import Call, State
-from axil.machine.events import UNDO
+from axil.machine.graph import LOOKUP, UNDO
 from axil.native.tasks import Signal, fire
 from axil.runtime.engine import Snapshot
 
@@ -72,7 +72,7 @@ class Waiters:
 
     def remember(self, id: str, call: Call, exception: BaseException) -> None:
         """Keep a step's exception, for as long as somebody may want it as a cause."""
-        if call.role != UNDO:
+        if call.role not in (UNDO, LOOKUP):
             for waiter in self.by_run.get(id, ()):
                 waiter.causes[call.step] = exception
 

@@ -321,12 +321,17 @@ class Runtime(Upkeep):
         step: StepName,
         note: str,
         *,
-        happened: bool = True,
+        happened: bool | None = None,
         result: Any | EllipsisType = ...,
         item: int | None = None,
         compensation: bool = False,
     ) -> None:
-        """Record what a person found or did about a stuck step or compensation, and go on."""
+        """Record what a person found or did about a stuck or unconfirmed step, and go on.
+
+        Where the step's outcome is unknown, say which of these holds: `result=` or `happened=True`,
+        `happened=False`, or `compensation=True` if it has been undone by hand.
+        """
+        stated, happened = bool(happened), happened is None or bool(happened)
         if result is not ... and (compensation or not happened):
             raise ConfigurationError("result= is for a step that happened. Leave it out.")
         state, name = await self._find(id, step)
@@ -339,7 +344,7 @@ class Runtime(Upkeep):
         except PayloadError:
             if result is not ...:
                 raise
-        facts = (bool(happened), data, arguments.index(item), bool(compensation), blank)
+        facts = (happened, data, arguments.index(item), bool(compensation), blank, stated)
         await self._engine.send(state.id, machine.Resolve(name, storable(str(note)), *facts))
 
     async def serve(self) -> None:
@@ -397,6 +402,8 @@ def _explain(run: Run) -> str:
         for name, step in run.steps.items():
             if (undo := step.compensation_error) is not None:
                 text += f" The compensation of {name!r} is stuck on {undo.type}: {undo.message!r}."
+            if (lookup := step.lookup_error) not in (None, error):
+                text += f" The lookup of {name!r} is stuck on {str(lookup)!r}."
     return text
 
 

@@ -17,20 +17,21 @@ import anyio.lowlevel
 from msgspec import Struct
 
 from axil.codec import MAX_BYTES, Codec
-from axil.declarations import Context, FunctionSpec, ParameterSpec, Wait
+from axil.declarations import CompensationSpec, FunctionSpec, LookupSpec, StepSpec, Wait
+from axil.declarations.spec import Rejects
 from axil.errors import Blocked, PayloadError, Reject, Unsupported
 from axil.machine import Call, Outcome, Raised, Returned, Value
-from axil.machine.events import CHECK, DO, DOUBT, NOTHING, PLAN, UNDO
+from axil.machine.events import DOUBT, NOTHING
+from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 from axil.messaging import calls
 from axil.messaging.current import acting
 from axil.runtime.catalog import Catalog
 from axil.runtime.clock import Clock
-from axil.runtime.compiled import CompiledSaga, CompiledStep, decode
-from axil.runtime.failures import effect_of, failure_of, is_exit
-from axil.runtime.identity import Token, idempotency_key
+from axil.runtime.compiled import CompiledSaga, CompiledStep, StepCode
+from axil.runtime.failures import effect_of, failure_of, is_exit, is_refusal
 from axil.runtime.logs import log, logger
 from axil.runtime.loops import in_thread, is_cancellation
-from axil.runtime.views import RunError
+from axil.runtime.parameters import fill
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -61,6 +62,7 @@ class Attempt(Struct, eq=False, weakref=True):
     """An engine that cannot carry so large a result lowers it, and a transaction rolls back."""
     effect: int | None = None
     """What a transaction that failed knows of its effect, whatever the exception suggests."""
+    rejects: Rejects = ()
 
     def body(self) -> Any:
         return self.function(**self.arguments)
@@ -85,34 +87,70 @@ class Caller:
 
         `results` holds what the run's settled steps gave, by the names in the run's own graph.
         """
-        saga, role = self._catalog.sagas[call.saga], call.role
-        step = saga.steps.get(call.step)
-        if step is None or (spec := step.spec.compensation if role == UNDO else step.spec) is None:
-            raise Blocked(f"saga {call.saga!r} lacks the code of step {call.step!r}")
+        if call.role == REVIEW:
+            return Attempt(call, _nothing, {})
         try:
-            if role == PLAN:
-                when = self._bind(saga, step, step.spec.when, call, results)
-                each = self._bind(saga, step, step.spec.each, call, results)
-                return Attempt(call, partial(self._plan, step, when, each), {})
-            if role == CHECK:
-                waits = step.spec.wait is not None
-                check = partial(calls.check_step, self._messaging(), call, waits=waits)
-                return Attempt(call, check, {}, retry_on=(Exception,))
-            method = getattr(self._catalog.instances[call.saga], spec.method)
-            arguments = self._arguments(saga, step, spec.parameters, spec.is_async, call, results)
+            return self._prepare(self._catalog.sagas[call.saga], call, results)
         except PayloadError as error:
             raise Blocked(str(error)) from None
         except Reject as error:
             return Attempt(call, partial(_raise, error), {})
-        codec = step.returns if role == DO else None
-        attempt = Attempt(
-            call, method, arguments, spec.is_async, codec, spec.timeout, spec.retry.on, None,
-            spec.wait, step.what,
-        )  # fmt: skip
-        if spec.transaction:
-            fresh = partial(
-                self._arguments, saga, step, spec.parameters, spec.is_async, call, results
+
+    def _prepare(self, saga: CompiledSaga, call: Call, results: Mapping[str, Value]) -> Attempt:
+        step, role = saga.steps.get(call.step), call.role
+        if step is not None and role == DO:
+            attempt = self._method(saga, step, step.spec, call, results)
+            attempt.codec, attempt.what, attempt.rejects = (
+                step.returns,
+                step.what,
+                step.spec.rejects,
             )
+            return self._with_effects(attempt, saga, step, step.spec, results)
+        code = step or saga.retired.get(call.step)
+        if role == UNDO and code is not None and code.compensation is not None:
+            attempt = self._method(saga, code, code.compensation, call, results)
+            return self._with_effects(attempt, saga, code, code.compensation, results)
+        if step is None and code is not None and role != UNDO:
+            raise Blocked(f"step {call.step!r} is retired, but this run has begun it; restore it")
+        if step is not None and role == PLAN:
+            when = self._bind(saga, step, step.spec.when, call, results)
+            each = self._bind(saga, step, step.spec.each, call, results)
+            return Attempt(call, partial(self._plan, step, when, each), {})
+        if step is not None and role == CHECK:
+            waits = step.spec.wait is not None
+            check = partial(calls.check_step, self._messaging(), call, waits=waits)
+            return Attempt(call, check, {}, retry_on=(Exception,))
+        if step is not None and role == LOOKUP and step.spec.lookup is not None:
+            attempt = self._method(saga, step, step.spec.lookup, call, results)
+            attempt.codec, attempt.what = step.result, f"what the lookup of {step.name!r} returned"
+            return attempt
+        raise Blocked(f"saga {call.saga!r} lacks the code of step {call.step!r}")
+
+    def _method(
+        self,
+        saga: CompiledSaga,
+        step: StepCode,
+        spec: StepSpec | CompensationSpec | LookupSpec,
+        call: Call,
+        results: Mapping[str, Value],
+    ) -> Attempt:
+        method = getattr(self._catalog.instances[call.saga], spec.method)
+        arguments = fill(spec.parameters, saga, step, call, results, self._runtime, spec.is_async)
+        return Attempt(call, method, arguments, spec.is_async, None, spec.timeout, spec.retry.on)
+
+    def _with_effects(
+        self,
+        attempt: Attempt,
+        saga: CompiledSaga,
+        step: StepCode,
+        spec: StepSpec | CompensationSpec,
+        results: Mapping[str, Value],
+    ) -> Attempt:
+        """Add the wait and the transaction, which only steps and compensations have."""
+        attempt.wait = spec.wait
+        if spec.transaction:
+            given = (saga, step, attempt.call, results, self._runtime, spec.is_async)
+            fresh = partial(fill, spec.parameters, *given)
             attempt.function = calls.atomic_step(self._messaging(), attempt, spec, fresh)
             attempt.arguments, attempt.is_async, attempt.codec = {}, True, None
         return attempt
@@ -132,46 +170,9 @@ class Caller:
     ) -> Attempt | None:
         if spec is None:
             return None
-        arguments = self._arguments(saga, step, spec.parameters, spec.is_async, call, results)
+        arguments = fill(spec.parameters, saga, step, call, results, self._runtime, spec.is_async)
         instance = [self._catalog.instances[call.saga]] if spec.takes_self else []
         return Attempt(call, partial(spec.function, *instance), arguments, spec.is_async)
-
-    def _arguments(
-        self,
-        saga: CompiledSaga,
-        step: CompiledStep,
-        parameters: tuple[ParameterSpec, ...],
-        is_async: bool,
-        call: Call,
-        results: Mapping[str, Value],
-    ) -> dict[str, Any]:
-        arguments = {}
-        for parameter in parameters:
-            if parameter.kind == "input":
-                value = saga.input.decode(call.input, "the stored input")
-            elif parameter.kind == "context":
-                value = self._context(step, call, is_async)
-            elif parameter.kind == "item":
-                value = decode(step.item, call.value, "the stored item")
-            elif (value := _result(saga, step, parameter, call, results)) is _NO_RESULT:
-                continue
-            arguments[parameter.name] = value
-        return arguments
-
-    def _context(self, step: CompiledStep, call: Call, is_async: bool) -> Context:
-        key = idempotency_key(call)
-        return Context(
-            run_id=call.run_id,
-            saga=call.saga,
-            step=call.step,
-            attempt=call.attempt,
-            idempotency_key=key,
-            step_key=idempotency_key(call, of_step=True) if call.role == UNDO else key,
-            token=str(Token.of(call)),
-            runtime=self._runtime(is_async),
-            error=RunError.of(call.error),
-            request=decode(step.returns, call.request, "the stored request"),
-        )
 
     async def run(self, attempt: Attempt) -> Outcome:
         """Make the call. Raises only if it is cancelled or interrupted, which is no outcome."""
@@ -192,8 +193,9 @@ class Caller:
                 # If the worker is cancelling it, this is what its clean-up raised, and no outcome.
                 await anyio.lowlevel.checkpoint_if_cancelled()
             if scope is None or not scope.cancel_called:
+                refused = attempt.effect != DOUBT and is_refusal(error, attempt.rejects)
                 effect = effect_of(error) if attempt.effect is None else attempt.effect
-                return _raised(attempt, error, effect)
+                return _raised(attempt, error, NOTHING if refused else effect, refused=refused)
             return _timed_out(attempt, cause=error)
         finally:
             _stop_acting(acted)
@@ -240,35 +242,12 @@ class Caller:
         return encoded
 
 
-def _result(
-    saga: CompiledSaga,
-    step: CompiledStep,
-    parameter: ParameterSpec,
-    call: Call,
-    results: Mapping[str, Value],
-) -> Any:
-    source = saga.steps[parameter.step or ""]
-    name = source.spec.name
-    if source is step:
-        compensation = step.spec.compensation
-        if not call.known and compensation is not None and compensation.requires_result:
-            raise Reject(f"the outcome of step {name!r} is unknown, and its result is required")
-        value = call.result
-    else:
-        stored = next((old for old in (name, *source.spec.was) if old in results), None)
-        if stored is None and parameter.has_default:
-            return _NO_RESULT
-        value = None if stored is None else results[stored]
-        if stored is None or (value is None and not parameter.nullable):
-            why = f"step {call.step!r} needs the result of {name!r}, which this run lacks"
-            if stored is not None and call.role == UNDO:
-                raise Reject(why)
-            raise Blocked(f"{why}; give the parameter {parameter.name!r} a default")
-    return decode(source.result, value, f"the stored result of step {name!r}")
-
-
 async def _awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
+
+
+async def _nothing() -> None:
+    pass
 
 
 async def _raise(error: Exception) -> None:
@@ -289,9 +268,16 @@ def _timed_out(
     return _raised(attempt, error, DOUBT, result)
 
 
-def _raised(attempt: Attempt, error: BaseException, effect: int, result: Value = None) -> Raised:
+def _raised(
+    attempt: Attempt,
+    error: BaseException,
+    effect: int,
+    result: Value = None,
+    *,
+    refused: bool = False,
+) -> Raised:
     call, attempt.exception = attempt.call, error
-    failure = failure_of(error, call.step)
+    failure = failure_of(error, call.step, refused=refused)
     level = logging.INFO if failure.rejected else logging.WARNING
     if logger.isEnabledFor(level):
         _log(level, call, f"failed with {failure.type}: {failure.message!r}")
@@ -302,7 +288,9 @@ def _raised(attempt: Attempt, error: BaseException, effect: int, result: Value =
 
 
 def _log(level: int, call: Call, what: str) -> None:
-    subject = "the compensation of step" if call.role == UNDO else "step"
+    subject = {UNDO: "the compensation of step", LOOKUP: "the lookup of step"}.get(
+        call.role, "step"
+    )
     words = (call.run_id, call.attempt, subject, call.step, what)
     where = {"run_id": call.run_id, "saga": call.saga, "step": call.step}
     log(level, "Run %r: attempt %d of %s %r %s", *words, exc_info=None, **where)

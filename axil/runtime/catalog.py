@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from axil.declarations import SagaSpec, ServiceSpec, describe, describe_saga, is_saga, is_service
 from axil.errors import Blocked, ConfigurationError, DefinitionError
-from axil.machine import State, needs
+from axil.machine import Graph, State, needs, revise
 from axil.runtime.compiled import CompiledSaga
 
 
@@ -74,19 +74,26 @@ class Catalog:
             )
         return known
 
-    def check(self, state: State) -> None:
-        """Raise `Blocked` unless the code is here for all that the run may yet have to do."""
+    def check(self, state: State, unmade: int | None = None) -> Graph | None:
+        """The graph that this code gives the run, unless the run has it already.
+
+        Raises `Blocked` unless the code is here for all that the run may yet have to do. `unmade`
+        is a task whose call has been started, but has not been made yet.
+        """
         saga = self.sagas[state.graph.saga]
-        if state.graph is saga.graph:
-            return
+        if state.graph == saga.graph or state.status == "compensated":
+            return None
+        graph = revise(state, saga.node, saga.graph.deadline, unmade)
         for node, forward in needs(state):
-            if reason := saga.lacks(node, forward=forward):
+            if reason := saga.lacks(graph.nodes[graph.positions[node.name]], forward=forward):
                 raise Blocked(reason)
+        return None if graph == state.graph else graph
 
 
 def _has_messaging(spec: SagaSpec) -> bool:
-    steps = (s.transaction or (s.compensation and s.compensation.transaction) for s in spec.steps)
-    return bool(spec.methods) or any(steps)
+    methods = [method for step in spec.steps for method in (step, step.compensation, step.lookup)]
+    methods += [step.compensation for step in spec.retired]
+    return bool(spec.methods) or any(method and method.transaction for method in methods)
 
 
 def _instance(service: object) -> object:

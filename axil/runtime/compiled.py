@@ -7,9 +7,10 @@ from typing import Any
 from uuid import UUID
 
 import attrs
+from msgspec.structs import replace
 
 from axil.codec import Codec
-from axil.declarations import RetrySpec, SagaSpec, StepSpec, Wait
+from axil.declarations import CompensationSpec, RetiredSpec, RetrySpec, SagaSpec, StepSpec, Wait
 from axil.errors import ConfigurationError, Conflict, DefinitionError, PayloadError
 from axil.machine import Graph, Node, Policy, State, Undo, Value, Waits
 from axil.runtime.identity import digest
@@ -18,13 +19,21 @@ PLAIN = Codec()
 
 
 @attrs.frozen
-class CompiledStep:
-    spec: StepSpec
+class StepCode:
+    """What a step has, whether or not it is retired."""
+
+    name: str
+    compensation: CompensationSpec | None
     returns: Codec
     """Of what the body returns: a result, a request, or a child's input."""
     result: Codec
     """Of the step's result, or of one item's."""
     item: Codec
+
+
+@attrs.frozen
+class CompiledStep(StepCode):
+    spec: StepSpec
     child: "CompiledSaga | None"
     what: str = attrs.field(init=False)
 
@@ -41,19 +50,26 @@ class CompiledSaga:
         self.last = steps[-1]
         self.steps = {name: step for step in steps for name in (*step.spec.was, step.spec.name)}
         """By present name, and by every earlier one."""
+        self.retired = {step.name: self._retire(step) for step in spec.retired}
         positions = {step.name: position for position, step in enumerate(spec.steps)}
         nodes = tuple(_node(step, positions) for step in steps)
         self.graph = Graph(spec.name, nodes, spec.timeout)
 
     def _compile(self, step: StepSpec) -> CompiledStep:
         item = self._codec(step.item_type, f"the item of {step.method}()")
+        common = (step.name, step.compensation)
         if step.saga is not None:
             child = CompiledSaga(step.saga)
-            return CompiledStep(step, child.input, child.last.result, item, child)
+            return CompiledStep(*common, child.input, child.last.result, item, step, child)
         result = returns = self._codec(step.return_type, f"what {step.method}() returns")
         if step.wait is not None:
             result = self._codec(step.wait.type, f"the answer to {step.method}()")
-        return CompiledStep(step, returns, result, item, None)
+        return CompiledStep(*common, returns, result, item, step, None)
+
+    def _retire(self, step: RetiredSpec) -> StepCode:
+        result = self._codec(step.item_result_type, f"the result of {step.name!r}")
+        item = self._codec(step.item_type, f"the item of {step.name!r}")
+        return StepCode(step.name, step.compensation, PLAIN, result, item)
 
     def _codec(self, annotation: Any, what: str) -> Codec:
         try:
@@ -74,22 +90,33 @@ class CompiledSaga:
         """Raise `Conflict` unless that run is one of this saga, with this input."""
         if state.graph.saga != self.graph.saga:
             raise Conflict(f"The id {state.id!r} is taken by a run of saga {state.graph.saga!r}.")
+        if state.parent is not None:
+            raise Conflict(f"The id {state.id!r} is taken by a child of run {state.parent.run!r}.")
         with suppress(PayloadError):
             # Equal values can differ as bytes: in the order of keys, or by a field added since.
             if state.input == input or self.input.decode(state.input) == self.input.decode(input):
                 return
         raise Conflict(f"The id {state.id!r} is taken by a run with another input.")
 
+    def node(self, name: str) -> Node | None:
+        """The deployed policies of the step that a run knows by this name."""
+        if (step := self.steps.get(name)) is not None:
+            return self.graph.nodes[self.graph.positions[step.name]]
+        if (retired := self.retired.get(name)) is not None:
+            return Node(name, (), undo=_undo(retired.compensation), retired=True)
+        return None
+
     def lacks(self, node: Node, *, forward: bool) -> str | None:
-        """What this code lacks to run a step of a stored graph, or only to undo it."""
-        step = self.steps.get(node.name)
-        if step is None:
+        """What this code lacks to run a step of a revised graph, or only to undo it."""
+        if (now := self.node(node.name)) is None:
             return (
-                f"saga {self.spec.name!r} has no step {node.name!r}; restore it, or list it in was="
+                f"saga {self.spec.name!r} has no step {node.name!r}; restore it, or list it in "
+                "was= or in retired="
             )
-        now = self.graph.nodes[self.graph.positions[step.spec.name]]
         if node == now:
             return None
+        if now.retired:  # Only its compensation is compared, and only once that may be needed.
+            now = replace(node, undo=node.undo if forward else now.undo)
         changes = {
             "lost its compensation": node.undo is not None and now.undo is None,
             "gained or lost each=": bool(node.each) != bool(now.each),
@@ -128,20 +155,12 @@ def decode(codec: Codec, value: Value, what: str = "the value") -> Any:
 
 
 def _node(step: CompiledStep, positions: dict[str, int]) -> Node:
-    spec, undo = step.spec, step.spec.compensation
+    spec = step.spec
     return Node(
         name=spec.name,
         after=tuple(sorted(positions[name] for name in spec.depends_on)),
         retry=_policy(spec.retry),
-        undo=None
-        if undo is None
-        else Undo(
-            _policy(undo.retry),
-            undo.requires_result,
-            undo.copes,
-            _waits(undo.wait),
-            undo.transaction,
-        ),
+        undo=_undo(spec.compensation),
         optional=spec.optional,
         conditional=spec.when is not None,
         each=0 if spec.each is None else spec.concurrency,
@@ -152,6 +171,22 @@ def _node(step: CompiledStep, positions: dict[str, int]) -> Node:
         child=None if spec.saga is None else spec.saga.name,
         atomic=spec.transaction,
         shape=None if step.result is PLAIN else step.result.shape,
+        lookup=None if spec.lookup is None else _policy(spec.lookup.retry),
+        settle=spec.settle,
+    )
+
+
+def _undo(spec: CompensationSpec | None) -> Undo | None:
+    if spec is None:
+        return None
+    return Undo(
+        retry=_policy(spec.retry),
+        requires_result=spec.requires_result,
+        copes=spec.copes,
+        wait=_waits(spec.wait),
+        atomic=spec.transaction,
+        takes_result=spec.takes_result,
+        sends=spec.outbox is not None,
     )
 
 

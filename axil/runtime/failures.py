@@ -3,8 +3,10 @@
 import threading
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from axil.codec import Codec
+from axil.declarations.spec import Rejects
 from axil.errors import PayloadError, Reject
 from axil.machine import Failure
 from axil.machine.events import DOUBT, NOTHING, UNKNOWN
@@ -28,6 +30,16 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
             unseen += link.exceptions if isinstance(link, BaseExceptionGroup) else ()
 
 
+def is_refusal(error: BaseException, rejects: Rejects) -> bool:
+    """Whether the step has declared that this error means that nothing happened."""
+    for rule in rejects if isinstance(error, Exception) else ():
+        # A function such as `lambda e: e.response.status_code == 402` raises for other errors.
+        with suppress(Exception):
+            if isinstance(error, rule) if isinstance(rule, type) else rule(error):
+                return True
+    return False
+
+
 def effect_of(error: BaseException) -> int:
     if isinstance(error, Reject):
         return NOTHING
@@ -46,9 +58,9 @@ def is_exit(error: BaseException) -> bool:
     )
 
 
-def failure_of(error: BaseException, step: str | None) -> Failure:
+def failure_of(error: BaseException, step: str | None, *, refused: bool = False) -> Failure:
     """Never raises, whatever the exception's own methods do."""
-    name, rejected = type(error).__name__, isinstance(error, Reject)
+    name, rejected = type(error).__name__, refused or isinstance(error, Reject)
     message, trace = "(the message could not be read)", ""
     try:
         message = str(error)

@@ -10,7 +10,7 @@ import msgspec
 
 from axil.errors import ConfigurationError
 from axil.machine import Call
-from axil.machine.events import UNDO
+from axil.machine.graph import UNDO
 
 MAX_ID = 255
 """Characters in a run id. It leaves a database index room for the ids of nested children."""

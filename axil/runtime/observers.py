@@ -18,7 +18,7 @@ from axil import machine
 from axil.declarations import Event
 from axil.errors import ConfigurationError, PayloadError, Reject
 from axil.machine import Failure, Outcome, Raised, State
-from axil.machine.events import CHECK, DO, PLAN, UNDO
+from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 from axil.messaging import names, wire
 from axil.messaging.consumers import Overtaken, Unfit
 from axil.runtime.caller import Attempt, Caller
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from axil.messaging.lines import Message
     from axil.runtime.api import Runtime
 
-_KINDS = {DO: "step", UNDO: "compensation", PLAN: "plan", CHECK: "check"}
+_KINDS = {DO: "step", UNDO: "compensation", PLAN: "plan", CHECK: "check", LOOKUP: "lookup"}
 _OK, _CUT = Ending("ok"), Ending("cut")
 _MAX_CARRIED = 2048
 """Bytes. A W3C trace context with a full `tracestate` has about 600."""
@@ -205,7 +205,7 @@ async def _measure(runtime: "Runtime") -> Backlog:
     if isinstance(engine, Gauging):
         found, known = await engine.open_counts(), UNFINISHED
     elif isinstance(engine, Counting):
-        found, known = await engine.counts(None), [*UNFINISHED, "blocked", "unconfirmed"]
+        found, known = await engine.counts(None), [*UNFINISHED, "blocked", "unconfirmed", "failing"]
     counts = {name: found.get(name, 0) for name in known}
     # Asking would wake messaging, and a worker wakes by itself once there is something to deliver.
     return Backlog(counts, await runtime.outbox_lag() if runtime._hub.active else None)
@@ -229,4 +229,6 @@ class ObservedCaller(Caller):
         self._observers = observers
 
     async def run(self, attempt: Attempt) -> Outcome:
+        if attempt.call.role == REVIEW:
+            return await super().run(attempt)
         return await self._observers.attempt(attempt, super().run)

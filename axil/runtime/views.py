@@ -11,7 +11,7 @@ import attrs
 
 from axil import machine
 from axil.codec import Codec
-from axil.declarations.lookup import item_result_type, step_names
+from axil.declarations.standalone import item_result_type, step_names
 from axil.errors import Blocked, InvalidState, PayloadError
 from axil.machine import Failure, Note, State, Value
 from axil.runtime.compiled import PLAIN, CompiledSaga, decode
@@ -76,8 +76,9 @@ class StepState:
     status: StepStatus
     attempts: int
     error: RunError | None
-    """What holds up its compensation, if anything does, and otherwise why the step failed."""
+    """What holds up its compensation or lookup, if anything does, or else why the step failed."""
     compensation_error: RunError | None
+    lookup_error: RunError | None = None
 
 
 @attrs.frozen
@@ -168,9 +169,11 @@ class Run:
         return MappingProxyType(
             {
                 node.name: StepState(
-                    StepStatus(status), attempts, RunError.of(undo or error), RunError.of(undo)
+                    StepStatus(status),
+                    attempts,
+                    *map(RunError.of, (undo or lookup or error, undo, lookup)),
                 )
-                for node, (status, attempts, error, undo) in found
+                for node, (status, attempts, error, undo, lookup) in found
             }
         )
 
@@ -185,6 +188,11 @@ class Run:
         return machine.unconfirmed(self._state)
 
     @property
+    def failing(self) -> bool:
+        """Whether a compensation or a lookup has failed eight times, and is still being retried."""
+        return machine.failing(self._state)
+
+    @property
     def owed(self) -> list[str]:
         """Steps whose compensation is owed, or would be in a rollback now, in the order of undo."""
         return machine.owed_steps(self._state)
@@ -196,7 +204,7 @@ class Run:
 
     @property
     def graph(self) -> machine.Graph:
-        """The steps, edges and policies that it started with."""
+        """The steps and edges that it started with, and the policies that it last followed."""
         return self._state.graph
 
     @property

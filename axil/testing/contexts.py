@@ -4,7 +4,7 @@ from typing import Any
 
 from axil.declarations import Context
 from axil.machine import Call
-from axil.machine.events import DO, UNDO, Role
+from axil.machine.graph import DO, UNDO, Role
 from axil.runtime.failures import failure_of
 from axil.runtime.identity import Token, idempotency_key
 from axil.runtime.views import RunError

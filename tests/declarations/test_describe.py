@@ -84,7 +84,7 @@ def test_a_saga_is_described():
     assert (reserve.method, reserve.doc) == ("reserve", "Holds the stock.")
     assert (reserve.retry, reserve.compensation.retry) == (
         RetrySpec(attempts=1),
-        RetrySpec(attempts=8),
+        RetrySpec(attempts=75),
     )
     assert (charge.timeout, charge.retry.attempts) == (30.0, 3)
     assert charge.depends_on == ("reserve-inventory",)
@@ -154,7 +154,7 @@ def test_class_decorators_stack_in_any_order(stack):
     spec = describe(S)
     assert (spec.name, spec.timeout) == ("S", 86400)
     assert [s.retry.attempts for s in spec.steps] == [5, None, 1]
-    assert (spec.steps[0].timeout, spec.steps[0].compensation.retry.attempts) == (None, 8)
+    assert (spec.steps[0].timeout, spec.steps[0].compensation.retry.attempts) == (None, 75)
 
 
 @saga

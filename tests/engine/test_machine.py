@@ -5,7 +5,8 @@ import pytest
 from axil import InvalidState, machine
 from axil.machine import Cut, Failure, Graph, Node, Policy, Raised, Returned, Started, State, Undo
 from axil.machine.attempts import backoff
-from axil.machine.events import CHECK, DOUBT, NOTHING, UNDO
+from axil.machine.events import DOUBT, NOTHING
+from axil.machine.graph import CHECK, UNDO
 from axil.runtime.identity import idempotency_key
 
 UNDOES = Undo(Policy(attempts=1))

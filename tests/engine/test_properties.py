@@ -147,6 +147,11 @@ class Trial:
                     await self.refusable(
                         runtime.resolve(run.id, name, "looked", result="found", item=item)
                     )
+                elif step.error.type == "OutcomeUnknown":
+                    item = self.rng.randrange(4) if "each" in plan.features else None
+                    await self.refusable(
+                        runtime.resolve(run.id, name, "looked", happened=True, item=item)
+                    )
             elif step.status in ("retrying", "waiting") and self.rng.random() < 0.1:
                 await runtime.retry_step(run.id, name)
         if run.status in ("suspended", "stuck"):

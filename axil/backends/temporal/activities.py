@@ -34,8 +34,18 @@ from axil.backends.temporal.server import Server, is_missing
 from axil.backends.temporal.wire import Address
 from axil.backends.temporal.workflow import graph_digest
 from axil.errors import AxilError, Blocked, InvalidState, PayloadError, RunNotFound, StoreError
-from axil.machine import Call, Cancel, Cut, Outcome, Results, Returned, Value, proves_effect
-from axil.machine.events import CHECK, PLAN
+from axil.machine import (
+    Call,
+    Cancel,
+    Cut,
+    Outcome,
+    Results,
+    Returned,
+    Revised,
+    Value,
+    proves_effect,
+)
+from axil.machine.graph import CHECK, PLAN
 from axil.runtime.caller import Attempt, unstorable
 from axil.runtime.engine import Settings
 from axil.runtime.logs import log
@@ -143,8 +153,7 @@ class Activities:
         if self.draining:
             raise _declined()
         if isinstance(job, wire.Perform):
-            await self._perform(job, scope)
-            return None
+            return await self._perform(job, scope)
         async with self._abortable(scope):
             return wire.pack(await self._errand(job))
         raise _declined()
@@ -153,6 +162,8 @@ class Activities:
         if isinstance(job, wire.Recall):
             data = (await Execution(self._server, job.previous).read()).journal.dump()
             return await anyio.to_thread.run_sync(wire.Piece.of, data, job.offset)
+        if isinstance(job, wire.Review):
+            return await self._review(job)
         if isinstance(job, wire.CancelRoot):
             with suppress(InvalidState, RunNotFound):
                 await self._courier.send(job.root, Cancel())
@@ -163,6 +174,13 @@ class Activities:
         else:
             await self._courier.release((await Execution(self._server, _here()).read()).state)
         return None
+
+    async def _review(self, job: wire.Review) -> Revised | None:
+        if job.graph in self._digests.values():
+            return None
+        state = (await Execution(self._server, _here()).read()).state
+        graph = self._catalog.check(state)
+        return None if graph is None else Revised(graph)
 
     async def _read(self, enough: Callable[[Execution], bool]) -> Execution:
         """This activity's execution, up to something that is known to be in its history."""
@@ -184,12 +202,16 @@ class Activities:
                     raise
         return execution
 
-    async def _perform(self, job: wire.Perform, scope: anyio.CancelScope) -> None:
+    async def _perform(self, job: wire.Perform, scope: anyio.CancelScope) -> RawValue | None:
+        """Make the call and report its outcome, or else return the graph that the run must get."""
         attempt, began = None, False
         outcome: Outcome | Cut = Cut(job.task, job.serial)
         try:
             async with self._abortable(scope):
-                attempt = await self._prepare(job)
+                prepared = await self._prepare(job)
+                if isinstance(prepared, Revised):
+                    return wire.pack(prepared)
+                attempt = prepared
                 await self._slots.acquire()
                 try:
                     if job.confirm:
@@ -213,6 +235,7 @@ class Activities:
         except Exception as error:  # Temporal times the activity out, and the machine hears of it.
             id = attempt.call.run_id
             log(logging.ERROR, "Run %r: an outcome is lost", id, run_id=id, exc_info=error)
+        return None
 
     async def _confirm(self) -> None:
         try:
@@ -223,7 +246,7 @@ class Activities:
     def _handle(self) -> AsyncActivityHandle:
         return self._server.client.get_async_activity_handle(task_token=activity.info().task_token)
 
-    async def _prepare(self, job: wire.Perform) -> Attempt:
+    async def _prepare(self, job: wire.Perform) -> Attempt | Revised:
         call = job.call
         results: Mapping[str, Value] = job.results
         if call is None or job.graph != self._digests.get(call.saga):
@@ -233,8 +256,10 @@ class Activities:
             call, results = execution.calls[job.task], Results(execution.state)
             if call.serial != job.serial:  # It timed out, and has been made again.
                 raise _declined()
-            if job.graph != self._digests.get(call.saga):
-                self._catalog.check(execution.state)
+            if job.graph != self._digests.get(call.saga) and (
+                graph := self._catalog.check(execution.state, job.task)
+            ):
+                return Revised(graph, job.task, job.serial)
         if (call.known and not call.result) or call.request == wire.IN_MARK:
             call = await self._restored(call)
         attempt = self._caller.prepare(call, results)

@@ -139,6 +139,7 @@ class Courier:
     async def _follow_up(self, closed: Execution, event: Event) -> bool | None:
         """`None` if somebody else started the follow-up first."""
         journal, state, now = closed.journal, closed.state, self._clock.now()
+        journal.upgrade(state.now)
         before, frozen = journal.dump(), journal.frozen
         # Tried out here, so that a refusal or a repeat leaves nothing behind.
         counted = journal.apply(event, now if frozen else state.now)
@@ -147,7 +148,7 @@ class Courier:
         if not room.Room(len(before)).fits(room.weight(event)):
             raise PayloadError(f"the result {room.FULL}")
         released = closed.start.released or not closed.terminated
-        start = Start(state.id, None, closed.address, before, event, frozen, released)
+        start = Start(state.id, None, closed.address, before, event, frozen, released, upgrade=True)
         if wire.size(raw := wire.pack(start)) > self._server.max_payload:
             start.state = None
             raw = wire.pack(start)

@@ -25,6 +25,7 @@ from axil.backends.temporal.workers import Workers
 from axil.backends.temporal.workflow import Host
 from axil.errors import Blocked, Conflict, NotConnected, RunNotFound, StoreError, Unsupported
 from axil.machine import Call, Control, Note, State
+from axil.machine.graph import DO, PLAN
 from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission, unsure_start
 from axil.runtime.logs import log
 from axil.runtime.loops import threadsafe_scheduler
@@ -105,7 +106,7 @@ class TemporalEngine:
             waiter.hinted.cancel()
 
     def _raised(self, call: Call, error: BaseException) -> None:
-        if call.role in (machine.events.DO, machine.events.PLAN):
+        if call.role in (DO, PLAN):
             for waiter in self._waiters.get(call.run_id, ()):
                 waiter.exceptions[call.step] = error
 
@@ -238,6 +239,7 @@ class TemporalEngine:
             counts[snapshot.state.status] += 1
             counts["blocked"] += snapshot.blocked is not None
             counts["unconfirmed"] += bool(machine.unconfirmed(snapshot.state))
+            counts["failing"] += machine.failing(snapshot.state)
         return dict(+counts)
 
     async def open_counts(self) -> dict[str, int]:
@@ -271,6 +273,7 @@ def _matches(snapshot: Snapshot, query: Query) -> bool:
         and state.id.startswith(query.id_prefix or "")
         and (not query.blocked or snapshot.blocked is not None)
         and (not query.unconfirmed or bool(machine.unconfirmed(state)))
+        and (not query.failing or machine.failing(state))
     )
 
 

@@ -29,10 +29,16 @@ class Journal:
         state = State(start.graph) if start.graph else wire.decode(carried or b"", State)
         state.notes = notes
         journal = cls(state, frozen=start.frozen)
+        if start.upgrade:
+            journal.upgrade(at)
         if start.event is not None:
             with suppress(InvalidState):  # Time has passed since its sender tried it out.
                 journal.apply(start.event, at)
         return journal
+
+    def upgrade(self, now: float) -> None:
+        for event in machine.upgrade(self.state):
+            machine.apply(self.state, event, now)
 
     def apply(self, event: Event, now: float) -> bool:
         if self.frozen and isinstance(event, Resume):

@@ -82,6 +82,8 @@ class Start(Struct, array_like=True):
     """`Started`, or what a follow-up was started for."""
     frozen: bool = False
     released: bool = False
+    upgrade: bool = False
+    """Whether `event` meets the present rules, whatever rules the run has had so far."""
 
     @classmethod
     def of(cls, graph: Graph, started: Started) -> "Start":
@@ -117,6 +119,12 @@ class CancelRoot(_Job, tag="cancel"):
     root: str
 
 
+class Review(_Job, tag="review"):
+    """Compare the run's graph with the code, before a timer that a deploy may have moved."""
+
+    graph: str
+
+
 class Release(_Job, tag="release"):
     pass
 
@@ -126,7 +134,7 @@ class Recall(_Job, tag="recall"):
     offset: int
 
 
-Job = Perform | Deliver | CancelRoot | Release | Recall
+Job = Perform | Deliver | CancelRoot | Review | Release | Recall
 
 
 class Piece(Struct, array_like=True):

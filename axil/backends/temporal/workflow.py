@@ -24,8 +24,9 @@ from axil.backends.temporal import room, wire
 from axil.backends.temporal.journal import Journal
 from axil.backends.temporal.wire import Address, Record, Reply, Start
 from axil.errors import InvalidState, PayloadError
-from axil.machine import Call, Cancel, Cut, Event, Failure, Graph, Raised, Sent, flow
-from axil.machine.events import DO, NOTHING, PLAN, UNDO
+from axil.machine import Call, Cancel, Cut, Event, Failure, Graph, Raised, Revised, Sent, flow
+from axil.machine.events import NOTHING
+from axil.machine.graph import DO, PLAN, UNDO
 from axil.runtime.identity import digest
 
 _FOREVER = timedelta(days=3650)
@@ -83,7 +84,7 @@ class SagaWorkflow:
         self._inbox: list[_Arrival] = []
         self._page: list[Record] = []
         self._calls: dict[str, _Offer] = {}
-        self._errands = self._activities = 0
+        self._errands = self._activities = self._turns = 0
         self._alarm: tuple[float, asyncio.Task[None]] | None = None
         self._now = 0.0
         self._stirred = self._cancelled = self._sending = self._has_released = False
@@ -170,8 +171,15 @@ class SagaWorkflow:
                 self._inbox.insert(0, _Arrival(Cancel()))
             else:
                 self._errand("axil: cancel the root", wire.CancelRoot(state.parent.root))
-        inbox, self._inbox = self._inbox, []
+        self._turns += 1
+        # A patch is decided once for each name. With one for each turn, a run under older rules
+        # replays as it was, and is upgraded in its first new turn.
+        if (upgrade := machine.upgrade(state)) and workflow.patched(f"rules-{self._turns}"):
+            self._inbox[:0] = map(_Arrival, upgrade)
+        inbox, self._inbox, graph = self._inbox, [], state.graph
         events = [arrival.source or arrival.event for arrival in inbox if self._apply(arrival)]
+        if state.graph is not graph:
+            self._digest = graph_digest(state.graph)
         # Activities do not outlive their execution, so none starts once it is time for the next.
         active = not (self._journal.frozen or self._crowded())
         slots = room.MAX_CALLS - len(self._calls) if active else 0
@@ -232,7 +240,7 @@ class SagaWorkflow:
             self._arrive(wire.unpack(handle.result(), Event), id)
         elif offer.withdrawn and _never_began(error):
             failure = Failure("Abandoned", "the step was given up", step=call.step)
-            self._arrive(Raised(call.task, call.serial, failure, NOTHING, False))
+            self._arrive(Raised(call.task, call.serial, failure, NOTHING, False, called=False))
         else:
             self._arrive(Cut(call.task, call.serial, not (self._confirms(call) and _silent(error))))
 
@@ -273,6 +281,10 @@ class SagaWorkflow:
                 self._sending = False
                 if succeeded:
                     self._arrive(Sent(job.serial))
+            elif isinstance(job, wire.Review) and succeeded:
+                revised = wire.unpack(handle.result(), Revised | None)
+                if revised is not None:
+                    self._inbox.insert(0, _Arrival(revised))
 
         self._errands += 1
         self._schedule(name, job, _OFFER, summary).add_done_callback(done)
@@ -304,7 +316,11 @@ class SagaWorkflow:
     async def _sleep(self, due: float) -> None:
         until = min(due, self._now + _FOREVER.total_seconds())
         await workflow.sleep(max(until - workflow.time(), 0.001))
-        self._now, self._alarm, self._stirred = max(self._now, until), None, True
+        self._now, self._alarm = max(self._now, until), None
+        if self._state.graph.version > 1 and machine.expires(self._state, until):
+            self._errand("axil: review", wire.Review(self._digest))
+        else:
+            self._stirred = True
 
     def _over(self) -> bool:
         state = self._state

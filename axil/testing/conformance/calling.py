@@ -250,7 +250,7 @@ class CallingCases(Cases):
     @pytest.mark.parametrize("raised", RAISED)
     async def test_which_errors_leave_doubt(self, rig: Rig, raised: str) -> None:
         make, in_doubt = RAISED[raised]
-        undone = []
+        undone, refused = [], isinstance(make(), Reject)
 
         @saga(rig.name("raising"))
         class Raising:
@@ -264,6 +264,8 @@ class CallingCases(Cases):
 
         async with rig.connect(Raising) as runtime:
             await runtime.start(Raising, id=rig.id)
-            error = (await rig.rests(runtime, "compensated")).error
+            error = (
+                await rig.rests(runtime, "compensated" if in_doubt or refused else "stuck")
+            ).error
             assert error and error.type == type(make()).__name__
             assert len(undone) == in_doubt

@@ -41,7 +41,7 @@ class RunningCases(Cases):
                 await runtime.run(script.saga, id=rig.id, timeout=rig.patience)
         cause, run = caught.value.__cause__, caught.value.run
         assert isinstance(cause, kind)
-        assert (run.id, run.status) == (rig.id, "compensated")
+        assert (run.id, run.status) == (rig.id, "compensated" if kind is Reject else "stuck")
         assert run.error is not None
         assert (run.error.step, run.error.type, run.error.message) == (
             "b",
@@ -49,7 +49,8 @@ class RunningCases(Cases):
             str(cause),
         )
         assert "script.py" in run.error.traceback
-        assert [step.status for step in run.steps.values()] == ["compensated", "failed", "pending"]
+        own = "failed" if kind is Reject else "stuck"
+        assert [step.status for step in run.steps.values()] == ["compensated", own, "pending"]
         with pytest.raises(InvalidState, match="'c'"):
             run.result_of("c")
 
@@ -70,7 +71,8 @@ class RunningCases(Cases):
         self, rig: Rig, does: str, copes: bool, unconfirmed: list[str]
     ) -> None:
         async with Script(rig, A, do("b", does, COPES if copes else Undo())).started() as runtime:
-            assert (await rig.rests(runtime, "compensated")).unconfirmed == unconfirmed
+            status = "stuck" if unconfirmed else "compensated"
+            assert (await rig.rests(runtime, status)).unconfirmed == unconfirmed
 
     async def test_one_id_is_one_run(self, rig: Rig) -> None:
         script = Script(rig)

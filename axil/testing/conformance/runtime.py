@@ -3,6 +3,7 @@
 from axil.testing.conformance.calling import CallingCases
 from axil.testing.conformance.composition import ChildCases, EachCases, KeyCases
 from axil.testing.conformance.deploys import DeployCases
+from axil.testing.conformance.fixes import FixCases
 from axil.testing.conformance.owing import OwingCases
 from axil.testing.conformance.pairs import PairCases
 from axil.testing.conformance.running import RunningCases
@@ -10,6 +11,7 @@ from axil.testing.conformance.scenarios import ScenarioCases
 from axil.testing.conformance.steering import SteeringCases
 from axil.testing.conformance.subscribing import SubscribingCases
 from axil.testing.conformance.timing import TimingCases
+from axil.testing.conformance.unknown import UnknownCases
 from axil.testing.conformance.waiting import WaitingCases
 
 
@@ -26,6 +28,8 @@ class RuntimeSuite(
     KeyCases,
     SubscribingCases,
     DeployCases,
+    FixCases,
+    UnknownCases,
     PairCases,
 ):
     """Subclass it as `Test...`, and override the `backend` fixture to give a fresh `Backend`.

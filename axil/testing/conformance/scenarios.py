@@ -27,7 +27,8 @@ SCENARIOS = {
     ),
     "last step refuses": Scenario([A, B, C_REFUSES], "a b c ~b ~a"),
     "first step refuses": Scenario([do("a", "reject"), B], "a"),
-    "plain error": Scenario([A, do("b", "error")], "a b ~a"),
+    "plain error": Scenario([A, do("b", "error")], "a b ~a", "stuck"),
+    "plain error, no undo": Scenario([A, do("b", "error", None)], "a b ~a"),
     "plain error, undo copes": Scenario([A, do("b", "error", COPES)], "a b ~b(None) ~a"),
     "plain error, undo always": Scenario([A, do("b", "error", Undo(always=True))], "a b ~b ~a"),
     "refusal, undo copes": Scenario([A, do("b", "reject", COPES)], "a b ~a"),
@@ -36,7 +37,7 @@ SCENARIOS = {
     "retry then succeed": Scenario(
         [A, do("b", Body("error error ok", attempts=3)), C], "a b b b c", "completed"
     ),
-    "retries used up": Scenario([A, do("b", Body("error", attempts=3))], "a b b b ~a"),
+    "retries used up": Scenario([A, do("b", Body("error", attempts=3))], "a b b b ~a", "stuck"),
     "refusal is not retried": Scenario([A, do("b", Body("reject", attempts=3))], "a b ~a"),
     "timeout is in doubt": Scenario([A, do("b", "hang")], "a b ~b ~a"),
     "wrapped connection error": Scenario([A, do("b", "reset")], "a b ~b ~a"),
@@ -112,9 +113,75 @@ SCENARIOS = {
         [A, do("b", checkpoint=True), do("c", "error")],
         "a b c",
         "suspended",
-        ("cancel", "~b ~a", "compensated"),
+        ("cancel", "~b ~a", "stuck"),
     ),
-    "checkpoint not reached": Scenario([A, do("b", "error", checkpoint=True)], "a b ~a"),
+    "checkpoint not reached": Scenario([A, do("b", "error", checkpoint=True)], "a b ~a", "stuck"),
+    "plain error, undo needs result": Scenario(
+        [A, do("b", "error", REQUIRES)], "a b ~a", "stuck", ("resume", "", "stuck")
+    ),
+    "plain error, then refusal": Scenario(
+        [A, do("b", Body("error reject", attempts=2))], "a b b ~a", "stuck"
+    ),
+    "optional step fails, then a rollback": Scenario(
+        [A, do("b", "error", optional=True), C_REFUSES], "a b c ~a", "stuck"
+    ),
+    "error in rejects": Scenario(
+        [A, do("b", Body("error", attempts=3), COPES, rejects=RuntimeError)], "a b ~a"
+    ),
+    "rejects as a function": Scenario(
+        [A, do("b", "reset", rejects=lambda error: "lost" in str(error))], "a b ~a"
+    ),
+    "rejects does not match": Scenario(
+        [A, do("b", "error", rejects=[KeyError, lambda error: error.status == 402])],
+        "a b ~a",
+        "stuck",
+    ),
+    "a timeout is never in rejects": Scenario([A, do("b", "hang", rejects=Exception)], "a b ~b ~a"),
+    "lookup finds it": Scenario(
+        [A, do("b", Body("error", attempts=3), lookup="ok"), C], "a b ?b c", "completed"
+    ),
+    "lookup gives the undo its result": Scenario(
+        [A, do("b", "hang", REQUIRES, lookup="ok"), C_REFUSES], "a b ?b c ~b(result) ~a"
+    ),
+    "lookup finds nothing": Scenario([A, do("b", "reset", COPES, lookup="reject")], "a b ?b ~a"),
+    "lookup before each retry": Scenario(
+        [A, do("b", Body("error hang ok", attempts=3), lookup="reject"), C],
+        "a b ?b b ?b b c",
+        "completed",
+    ),
+    "lookup clears earlier doubt": Scenario(
+        [A, do("b", Body("reset reject", attempts=3), lookup="reject")], "a b ?b b ~a"
+    ),
+    "refusal needs no lookup": Scenario([A, do("b", "reject", lookup="ok")], "a b ~a"),
+    "lookup retried by default": Scenario(
+        [A, do("b", "error", lookup="error ok")], "a b ?b ?b", "completed"
+    ),
+    "lookup stuck, then resumed": Scenario(
+        [A, do("b", "error", lookup=Body("error error reject", attempts=2))],
+        "a b ?b ?b",
+        "stuck",
+        ("resume", "?b ~a", "compensated"),
+    ),
+    "lookup of an optional step": Scenario(
+        [A, do("b", "reset", optional=True, lookup="reject"), C], "a b ?b c", "completed"
+    ),
+    "lookup turns a pivot back": Scenario(
+        [A, do("b", "reset", pivot=True, lookup="reject")], "a b ?b ~a"
+    ),
+    "lookup of one item": Scenario(
+        [
+            do(
+                "b",
+                Body(items={"y": "error"}),
+                REQUIRES,
+                each=lambda: ["x", "y"],
+                concurrency=1,
+                lookup="ok",
+            ),
+            C_REFUSES,
+        ],
+        "b.x b.y ?b.y c {~b.x(result) ~b.y(result)}",
+    ),
 }
 
 # Where a thread could differ: how its result, its error and its timeout reach the engine.
@@ -128,6 +195,8 @@ IN_THREADS = [
     "wrapped connection error",
     "worst attempt counts",
     "stuck, then resumed",
+    "error in rejects",
+    "lookup before each retry",
     "sibling settles first",
 ]
 

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Annotated, Any, Literal
 
@@ -48,6 +48,7 @@ class Step:
     body: Body
     undo: Undo | None
     checkpoint: bool
+    lookup: Body | None
     options: Mapping[str, Any]
 
 
@@ -62,16 +63,22 @@ def do(
     undo: Undo | None = _PLAIN,
     *,
     checkpoint: bool = False,
+    lookup: str | Body | None = None,
     **options: Any,
 ) -> Step:
-    """A step, which returns "<name> done" or, for an item, "<item> done"."""
-    return Step(name, Body(body) if isinstance(body, str) else body, undo, checkpoint, options)
+    """A step, which returns "<name> done" or, for an item, "<item> done".
+
+    Its lookup returns the same, or else refuses.
+    """
+    body = Body(body) if isinstance(body, str) else body
+    lookup = Body(lookup) if isinstance(lookup, str) else lookup
+    return Step(name, body, undo, checkpoint, lookup, options)
 
 
 @attrs.define
 class Call:
     label: str
-    """`b` for step b, `~b` for its compensation, and `b.x` for its item x."""
+    """`b` for step b, `~b` for its compensation, `?b` for its lookup, and `b.x` for its item x."""
     ctx: Context
     given: dict[str, Any]
     began: float
@@ -108,13 +115,20 @@ class Script:
         name: str = "saga",
         key: Callable[..., Any] | None = None,
         deadline: float | None = None,
+        retired: Sequence[Step] = (),
+        rejects: Any = (),
     ) -> type:
+        """Of a `retired` step, only the compensation is kept."""
         members: dict[str, Any] = {}
-        for step in steps:
+        for step in (*steps, *retired):
             item = {"item": str} if "each" in step.options else {}
-            method = self._method(step.name, step.body, item, str)
-            method = axil.step(step.name, **step.options)(method)
-            members[step.name] = axil.checkpoint(method) if step.checkpoint else method
+            if step not in retired:
+                method = self._method(step.name, step.body, item, str)
+                method = axil.step(step.name, **step.options)(method)
+                members[step.name] = axil.checkpoint(method) if step.checkpoint else method
+            if step.lookup:
+                method = self._method(f"?{step.name}", step.lookup, item, str)
+                members[method.__name__] = axil.lookup(step.name)(method)
             if undo := step.undo:
                 kind = str if undo.takes == "result" else str | None
                 result: Any = Annotated[kind, Result(step.name)]
@@ -125,7 +139,9 @@ class Script:
         cls = type("Scripted", (), members)
         if deadline is not None:
             cls = axil.timeout(deadline)(cls)
-        self.sagas.append(axil.saga(self._rig.name(name), key=key)(cls))
+        names = [step.name for step in retired]
+        mark_saga = axil.saga(self._rig.name(name), key=key, rejects=rejects, retired=names)
+        self.sagas.append(mark_saga(cls))
         return cls
 
     def _method(self, label: str, body: Body, takes: Mapping[str, Any], returns: Any) -> Any:
@@ -141,7 +157,7 @@ class Script:
         method: Any = in_thread if self._threads else in_task
         hints = {"order": str | None, "ctx": Context, **takes}
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        method.__name__ = method.__qualname__ = label.replace("~", "undo_")
+        method.__name__ = method.__qualname__ = label.replace("~", "undo_").replace("?", "find_")
         method.__annotations__ = {**hints, "return": returns}
         method.__signature__ = inspect.Signature(
             [inspect.Parameter("self", kind)]
@@ -167,7 +183,7 @@ class Script:
                 await self._until(lambda: {name, label, ctx.run_id} & self._released)
             await self._until(lambda: {c.label for c in self.ended} >= set(body.outlasts.split()))
             await self._act(outcome, label)
-            return f"{item or name} done"
+            return f"{item or name.lstrip('?')} done"
         finally:
             self.ended.append(call)
 
@@ -176,7 +192,7 @@ class Script:
             case "slow":
                 await anyio.sleep(self._rig.moment)
             case "reject":
-                raise Reject(f"{label} refused")
+                raise Reject(f"{label} refused", details={"code": 402})
             case "error":
                 raise RuntimeError(f"{label} broke")
             case "reset":

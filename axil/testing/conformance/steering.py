@@ -136,7 +136,7 @@ class SteeringCases(Cases):
                 await rig.rests(runtime, "suspended")
                 script.expect(calls)
                 await runtime.retry_step(rig.id, "b")
-            await rig.rests(runtime, "compensated")
+            await rig.rests(runtime, "stuck")
             script.expect("b ~a")
 
     async def test_a_compensation_can_be_retried_manually(self, rig: Rig) -> None:
@@ -152,7 +152,7 @@ class SteeringCases(Cases):
     async def test_only_the_named_errors_are_retried(self, rig: Rig) -> None:
         script = Script(rig, A, do("b", Body("error", attempts=3, retry={"on": KeyError})))
         async with script.started() as runtime:
-            await rig.rests(runtime, "compensated")
+            await rig.rests(runtime, "stuck")
             script.expect("a b ~a")
 
     async def test_resolve_records_an_undo_done_by_hand(self, rig: Rig) -> None:

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from axil.errors import ConfigurationError, PayloadError, Reject
 from axil.machine import Answer, Call, Cut, Outcome, Results, Returned, State
-from axil.machine.events import DO, UNDO
+from axil.machine.graph import DO, UNDO
 from axil.runtime.caller import Attempt, Caller
 from axil.runtime.catalog import Catalog
 from axil.runtime.compiled import decode
 from axil.runtime.identity import Token
+from axil.runtime.parameters import context_of
 from axil.testing.verification import faults
 from axil.testing.verification.cast import Cast, invoke
 from axil.testing.verification.lanes import Lane
@@ -168,7 +169,7 @@ class Calls:
         step = self.catalog.sagas[call.saga].steps[call.step]
         answer = self.cast.answers.get(self._key(call))
         if callable(answer):
-            context = self.caller._context(step, call, True)
+            context = context_of(step, call, self.caller._runtime(True))
             if call.role == DO:
                 context = attrs.evolve(context, request=decode(step.returns, request.sent))
             answer = await invoke(answer, self.instance, context)

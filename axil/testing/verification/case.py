@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from axil.machine import ENDED, Cancel, Resume, State, flow
-from axil.machine.events import DO, PLAN, UNDO
+from axil.machine.graph import DO, PLAN, UNDO
 from axil.messaging.consumers import Replies
 from axil.messaging.hub import Hub
 from axil.messaging.options import Options

@@ -9,7 +9,7 @@ import attrs
 from axil.declarations import SagaSpec
 from axil.errors import ConfigurationError, Reject, StepNotFound
 from axil.machine import Call, Outcome, Returned
-from axil.machine.events import DO, UNDO
+from axil.machine.graph import DO, UNDO
 from axil.runtime import arguments
 from axil.runtime.caller import Attempt, Caller
 from axil.runtime.views import StepName

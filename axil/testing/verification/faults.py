@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping
 
 from axil.machine import Call, State, flow
 from axil.machine.attempts import MAX_CUTS
-from axil.machine.events import DO, NOTHING, UNDO
+from axil.machine.events import NOTHING
+from axil.machine.graph import DO, UNDO
 from axil.machine.state import Task
 
 States = Mapping[str, State]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import attrs
 
 from axil.machine import Call, Outcome, Raised, State, Value
-from axil.machine.events import CHECK, PLAN, UNDO
+from axil.machine.graph import CHECK, PLAN, UNDO
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.views import Run, _read
 from axil.testing.verification.schedule import KINDS

@@ -1,0 +1,144 @@
+"""What a deploy does to a run in flight.
+
+The rules that this module keeps:
+
+- A run keeps its shape: its steps, their edges and the types that their values were stored as.
+- Its compensations, lookups, retries and timeouts follow the deployed code. A worker feeds each
+  change in as an event, so a replay needs no code.
+- A compensation is never taken away, and one that has begun keeps how it commits and waits.
+- A timer that is running is extended or removed, and never shortened.
+- A run that has not begun a retired step skips it.
+- A run that has ended is not opened again.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from axil.machine import attempts, flow, owing
+from axil.machine.events import NOTHING, Revised, Upgraded
+from axil.machine.graph import DO, LOOKUP, UNDO, VERSION, Graph, Node, Undo, Waits
+from axil.machine.state import ENDED, LIVE, UNDOING, State, Task
+
+
+def upgrade(s: State) -> list[Upgraded]:
+    """What must be applied ahead of a new event, so that it meets the present rules."""
+    return [Upgraded(VERSION)] if s.graph.version < VERSION else []
+
+
+def upgraded(s: State, event: Upgraded) -> bool:
+    s.graph = replace(s.graph, version=event.version)
+    return True
+
+
+def revise(
+    s: State, deployed: Callable[[str], Node | None], deadline: float | None, unmade: int | None
+) -> Graph:
+    """The run's graph with the policies of the deployed steps.
+
+    `unmade` is a task whose call has been started, but has not been made yet.
+    """
+    begun = {
+        (task.step, task.role)
+        for task in (s.tasks[id] for id in (*s.ready, *s.running, *s.resting))
+        if task.serial > (task.id == unmade)
+    }
+
+    def revised(position: int, node: Node) -> Node:
+        if (code := deployed(node.name)) is None:
+            return node
+        return replace(
+            node,
+            retry=code.retry,
+            undo=_undo(node.undo, code.undo, begun=(position, UNDO) in begun),
+            wait=_waits(node.wait, code.wait, begun=(position, DO) in begun),
+            lookup=code.lookup if node.child is None else None,
+            settle=code.settle,
+            retired=code.retired,
+        )
+
+    nodes = tuple(revised(position, node) for position, node in enumerate(s.graph.nodes))
+    before = s.graph.deadline
+    deadline = None if before is None or deadline is None else max(before, deadline)
+    return replace(s.graph, nodes=nodes, deadline=deadline, version=VERSION)
+
+
+def _undo(stored: Undo | None, code: Undo | None, *, begun: bool) -> Undo | None:
+    if stored is None or code is None or not begun:
+        return code or stored
+    wait = _waits(stored.wait, code.wait, begun=True)
+    return replace(code, atomic=stored.atomic or code.atomic, wait=wait)
+
+
+def _waits(stored: Waits | None, code: Waits | None, *, begun: bool) -> Waits | None:
+    if stored is None or code is None:
+        return stored
+    # A request that is out has named the types of its replies.
+    return replace(stored, timeout=code.timeout) if begun else code
+
+
+def revised(s: State, event: Revised) -> bool:
+    s.graph = event.graph
+    s.note("run.revised")
+    if event.task is not None:
+        _take_back(s, s.tasks[event.task], event.serial)
+    if s.status in ENDED:
+        return True
+    if s.deadline is not None:
+        s.deadline = None if s.graph.deadline is None else s.started_at + s.graph.deadline
+    for position, node in enumerate(s.graph.nodes):
+        if node.retired and not s.backward:
+            _retire(s, position)
+    for task in [s.tasks[id] for id in (*s.ready, *s.running, *s.resting)]:
+        _follow_the_code(s, task)
+    for task in s.tasks:
+        if task.role == DO and task.phase not in LIVE and task.effect != NOTHING:
+            flow.mark_stray(s, task)
+    if s.backward:
+        flow.unwind(s)
+    return True
+
+
+def _take_back(s: State, task: Task, serial: int) -> None:
+    """The call was never made, so it uses no attempt."""
+    if (task.phase, task.serial) != ("running", serial):
+        return
+    if task.role == DO and (task.effect != NOTHING or task.sends):
+        task.interrupted = True
+    else:
+        task.attempts -= 1
+    s.move(task, "ready")
+    if flow.halted(s, task):
+        flow.abandon(s, task)
+
+
+def _retire(s: State, position: int) -> None:
+    """Send a step that has not called its body back to its start, where it is skipped."""
+    step = s.steps[position]
+    work = [s.tasks[id] for id in step.work]
+    if step.stage not in ("plan", "pause", "work") or any(
+        task.attempts or task.effect != NOTHING for task in work
+    ):
+        return
+    for task in [s.tasks[id] for id in (*s.ready, *s.running, *s.resting)]:
+        if task.step == position and task.role not in UNDOING:
+            s.move(task, "idle")
+    step.stage, step.todo = "idle", None
+    step.work = [task.id for task in work if task.answer is not None]
+
+
+def _follow_the_code(s: State, task: Task) -> None:
+    """Bring a task that the old policies made into line with the new ones."""
+    node = s.node(task)
+    if task.role == LOOKUP and node.lookup is None:
+        attempts.end_lookup(s, task)
+    elif task.phase == "waiting" and task.id in s.timers and (waits := node.waits(task.role)):
+        if waits.timeout is None:
+            del s.timers[task.id]
+        else:
+            s.timers[task.id] = max(s.timers[task.id], task.began_at + waits.timeout)
+    elif task.role == UNDO and task.phase not in ("running", "waiting"):
+        done = s.tasks[task.of]
+        undecided = owing.asks_a_person(task) and not done.late
+        if undecided or owing.needs_lookup(node, done) or not owing.owed(node, done):
+            flow.drop_undo(s, task)

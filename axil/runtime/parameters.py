@@ -1,0 +1,79 @@
+"""Filling the parameters of users' methods from a call and its run's stored values."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from axil.declarations import Context, ParameterSpec
+from axil.errors import Blocked, Reject
+from axil.machine import Call, Value
+from axil.machine.graph import UNDO
+from axil.runtime.compiled import CompiledSaga, StepCode, decode
+from axil.runtime.identity import Token, idempotency_key
+from axil.runtime.views import RunError
+
+_USE_DEFAULT: Any = object()
+
+
+def fill(
+    parameters: tuple[ParameterSpec, ...],
+    saga: CompiledSaga,
+    step: StepCode,
+    call: Call,
+    results: Mapping[str, Value],
+    runtime: Callable[[bool], object],
+    is_async: bool,
+) -> dict[str, Any]:
+    """Fresh arguments by name. `runtime(is_async)` gives `ctx.runtime`."""
+    arguments = {}
+    for parameter in parameters:
+        if parameter.kind == "input":
+            value = saga.input.decode(call.input, "the stored input")
+        elif parameter.kind == "context":
+            value = context_of(step, call, runtime(is_async))
+        elif parameter.kind == "item":
+            value = decode(step.item, call.value, "the stored item")
+        elif parameter.step == step.name:
+            value = _own_result(step, call)
+        elif (value := _earlier_result(saga, parameter, call, results)) is _USE_DEFAULT:
+            continue
+        arguments[parameter.name] = value
+    return arguments
+
+
+def context_of(step: StepCode, call: Call, runtime: object) -> Context:
+    key = idempotency_key(call)
+    return Context(
+        run_id=call.run_id,
+        saga=call.saga,
+        step=call.step,
+        attempt=call.attempt,
+        idempotency_key=key,
+        step_key=idempotency_key(call, of_step=True) if call.role == UNDO else key,
+        token=str(Token.of(call)),
+        runtime=runtime,
+        error=RunError.of(call.error),
+        request=decode(step.returns, call.request, "the stored request"),
+    )
+
+
+def _own_result(step: StepCode, call: Call) -> Any:
+    if not call.known and step.compensation is not None and step.compensation.requires_result:
+        raise Reject(f"the outcome of step {step.name!r} is unknown, and its result is required")
+    return decode(step.result, call.result, f"the stored result of step {step.name!r}")
+
+
+def _earlier_result(
+    saga: CompiledSaga, parameter: ParameterSpec, call: Call, results: Mapping[str, Value]
+) -> Any:
+    source = saga.steps[parameter.step or ""]
+    name = source.name
+    stored = next((old for old in (name, *source.spec.was) if old in results), None)
+    if stored is None and parameter.has_default:
+        return _USE_DEFAULT
+    value = None if stored is None else results[stored]
+    if stored is None or (value is None and not parameter.nullable):
+        why = f"step {call.step!r} needs the result of {name!r}, which this run lacks"
+        if stored is not None and call.role == UNDO:
+            raise Reject(why)
+        raise Blocked(f"{why}; give the parameter {parameter.name!r} a default")
+    return decode(source.result, value, f"the stored result of step {name!r}")
