@@ -85,6 +85,7 @@ async def test_runs_without_their_key_show_as_blocked_beside_the_others(rig, key
         run, known = await stranger.get(id), await runtime.get(id)
         assert "encrypt" in run.blocked
         assert (run.saga, run.steps, run.started_at) == (known.saga, {}, known.started_at)
+        assert run.updated_at >= known.updated_at > known.started_at
         for call in (stranger.history, stranger.wait, stranger.resume, stranger.cancel):
             with pytest.raises(axil.Blocked, match="encrypt"):
                 await call(id)

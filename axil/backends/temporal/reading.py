@@ -276,9 +276,17 @@ async def unread(server: Server, id: str) -> State:
     if owner != id:
         raise _not_found(id)
     status = await listing.status_of(found)
-    return State(
-        Graph(found.workflow_type, ()), id, status=status, started_at=started_at, now=started_at
-    )
+    now = max(started_at, await _last_event_at(server, Address(found.id, found.run_id)))
+    return State(Graph(found.workflow_type, ()), id, status=status, started_at=started_at, now=now)
+
+
+async def _last_event_at(server: Server, address: Address) -> float:
+    at, token = 0.0, b""
+    while True:
+        events, token = await _history(server, address, token, wait=False)
+        at = max([at, *(event.event_time.ToMicroseconds() / 1e6 for event in events)])
+        if not token:
+            return at
 
 
 async def earlier_notes(server: Server, execution: Execution) -> list[Note]:
