@@ -14,7 +14,7 @@ from decimal import Decimal
 from uuid import uuid4
 
 import axil
-from axil import Context, Reject, compensate, retry, saga, step, timeout
+from axil import Context, Reject, compensate, lookup, retry, saga, step, timeout
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class Payment:
     amount: Decimal
 
 
+class Declined(Exception):
+    """What the payment provider's client raises for a refused card."""
+
+
 @saga("checkout")
 class Checkout:
     def __init__(self, stock: "Stock", payments: "Payments", orders: "Orders") -> None:
@@ -41,7 +45,7 @@ class Checkout:
     async def reserve(self, order: Order) -> str:
         return await self.stock.hold(order.id, order.quantity)
 
-    @step("charge-payment")
+    @step("charge-payment", rejects=Declined)  # A decline means that nothing was charged.
     @retry(attempts=3)
     @timeout(30)
     async def charge(self, order: Order, ctx: Context) -> Payment:
@@ -51,19 +55,27 @@ class Checkout:
     async def create(self, order: Order, charge: Payment) -> str:
         return await self.orders.create(order.id, charge.id)
 
-    # A call can fail after it has taken effect, and then there is no result. So each compensation
-    # accepts None, and finds what to undo by the order's id.
+    # Any other error can come after the call has taken effect. There are two ways to be ready for
+    # that. A lookup finds out what happened, so the compensation always gets a real result:
 
-    @compensate(reserve)
-    async def release(self, order: Order, reserve: str | None) -> None:
-        await self.stock.release(order.id)
+    @lookup(charge)
+    async def find_charge(self, ctx: Context) -> Payment:
+        if payment := await self.payments.find(key=ctx.step_key):
+            return payment
+        raise Reject("there is no such payment")
 
     @compensate(charge)
-    async def refund(self, order: Order, charge: Payment | None) -> None:
-        await self.payments.refund_if_charged(order.id)
+    async def refund(self, charge: Payment) -> None:
+        await self.payments.refund(charge.id)
 
-    @compensate(create)
-    async def cancel(self, order: Order, create: str | None) -> None:
+    # Or the compensation needs no result, and does nothing if there is nothing to undo:
+
+    @compensate(reserve, always=True)
+    async def release(self, order: Order) -> None:
+        await self.stock.release(order.id)
+
+    @compensate(create, always=True)
+    async def cancel(self, order: Order) -> None:
         await self.orders.cancel(order.id)
 
 
@@ -95,11 +107,14 @@ class Payments:
 
     async def charge(self, order: Order, key: str) -> Payment:
         if order.card != "good":
-            raise Reject("card declined")
+            raise Declined("card declined")
         return self.charges.setdefault(key, Payment(f"payment-{key}", order.id, order.total))
 
-    async def refund_if_charged(self, order_id: str) -> None:
-        self.charges = {k: paid for k, paid in self.charges.items() if paid.order_id != order_id}
+    async def find(self, key: str) -> Payment | None:
+        return self.charges.get(key)
+
+    async def refund(self, id: str) -> None:
+        self.charges = {key: paid for key, paid in self.charges.items() if paid.id != id}
 
 
 class Orders:

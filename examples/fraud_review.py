@@ -52,12 +52,12 @@ class FraudCheck:
     async def release(self, transfer: Transfer) -> None:
         await self.bank.release(transfer.id)
 
-    @compensate(review)
-    async def withdraw(self, transfer: Transfer, review: Approval | None) -> None:
+    @compensate(review, always=True)
+    async def withdraw(self, transfer: Transfer) -> None:
         await self.desk.close_case(transfer.id)
 
-    @compensate(settle)
-    async def reverse(self, transfer: Transfer, settle: str | None) -> None:
+    @compensate(settle, always=True)
+    async def reverse(self, transfer: Transfer) -> None:
         await self.bank.reverse(transfer.id)
 
 

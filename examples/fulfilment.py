@@ -50,21 +50,24 @@ class Fulfilment:
     async def dispatch(self, pick: str, label: str) -> str:
         return await self.carrier.book(label, pick)
 
-    @compensate(pay)
-    async def refund(self, order: Order, pay: Payment | None) -> None:
+    # Each compensation finds what to undo by the order. So it can run `always`, also when a call
+    # failed and nobody knows whether it took effect.
+
+    @compensate(pay, always=True)
+    async def refund(self, order: Order) -> None:
         # With no answer yet, the customer may or may not have paid. The gateway knows.
         await self.gateway.cancel_or_refund(order.id)
 
-    @compensate(pick)
-    async def put_back(self, order: Order, pick: str | None) -> None:
+    @compensate(pick, always=True)
+    async def put_back(self, order: Order) -> None:
         await self.warehouse.put_back(order.id)
 
-    @compensate(label)
-    async def void_label(self, order: Order, label: str | None) -> None:
+    @compensate(label, always=True)
+    async def void_label(self, order: Order) -> None:
         await self.carrier.void(order.id)
 
-    @compensate(dispatch)
-    async def call_off(self, label: str, dispatch: str | None) -> None:
+    @compensate(dispatch, always=True)
+    async def call_off(self, label: str) -> None:
         await self.carrier.call_off(label)
 
 

@@ -53,12 +53,12 @@ class CreateVariant:
     async def link(self, variant: Variant, stock: InventoryItem) -> None:
         await self.catalog.link(variant.id, stock.id)
 
-    @compensate(variant)
-    async def delete_variant(self, ctx: Context, variant: Variant | None) -> None:
+    @compensate(variant, always=True)
+    async def delete_variant(self, ctx: Context) -> None:
         await self.catalog.delete(f"variant-{ctx.run_id}")
 
-    @compensate(stock)
-    async def delete_item(self, variant: Variant, stock: InventoryItem | None) -> None:
+    @compensate(stock, always=True)
+    async def delete_item(self, variant: Variant) -> None:
         await self.inventory.delete(f"item-{variant.id}")
 
 

@@ -55,8 +55,8 @@ class Return:
         if receive is not None:
             await self.depot.send_back(claim.id)
 
-    @compensate(refund)
-    async def take_back(self, claim: Claim, refund: int | None) -> None:
+    @compensate(refund, always=True)
+    async def take_back(self, claim: Claim) -> None:
         await self.accounts.cancel_credit(claim.id)
 
 

@@ -39,16 +39,16 @@ class ProcessVideo:
 
     # Names follow from the input, so a compensation does not need its step's result.
 
-    @compensate(transcode)
-    async def delete_rendition(self, video: Video, item: int, transcode: str | None) -> None:
+    @compensate(transcode, always=True)
+    async def delete_rendition(self, video: Video, item: int) -> None:
         await self.studio.delete(f"{video.id}/{item}p.mp4")
 
-    @compensate(thumbnail)
-    async def delete_thumbnail(self, video: Video, thumbnail: str | None) -> None:
+    @compensate(thumbnail, always=True)
+    async def delete_thumbnail(self, video: Video) -> None:
         await self.studio.delete(f"{video.id}/thumbnail.jpg")
 
-    @compensate(publish)
-    async def unpublish(self, video: Video, publish: str | None) -> None:
+    @compensate(publish, always=True)
+    async def unpublish(self, video: Video) -> None:
         await self.site.unpublish(video.id)
 
 

@@ -99,9 +99,16 @@ def lose_answer(fake, method):
     setattr(fake, method, call)
 
 
-@pytest.mark.parametrize(
-    ("fake", "method"), [("stock", "hold"), ("payments", "charge"), ("orders", "create")]
-)
+def test_checkout_looks_up_a_charge_whose_answer_was_lost():
+    service = checkout.make()
+    lose_answer(service.payments, "charge")
+    with axil.testing.runtime([service]) as runtime:
+        run = runtime.run(checkout.Checkout, checkout.Order("1", 2, Decimal(5)))
+    assert list(service.payments.charges.values()) == [run.result_of(checkout.Checkout.charge)]
+    assert run.steps["charge-payment"].attempts == 1
+
+
+@pytest.mark.parametrize(("fake", "method"), [("stock", "hold"), ("orders", "create")])
 def test_checkout_undoes_a_call_whose_answer_was_lost(fake, method):
     service = checkout.make()
     lose_answer(getattr(service, fake), method)

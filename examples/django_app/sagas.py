@@ -16,8 +16,8 @@ class Cards:
             raise Reject("the card was declined")
         return f"charge-{booking_id}"
 
-    def refund_if_charged(self, booking_id: str, *, key: str) -> None:
-        logger.info("Refunded booking %s", booking_id)
+    def refund_if_charged(self, charge_key: str) -> None:
+        logger.info("Refunded the charge with the key %s, if there is one", charge_key)
 
 
 @saga("book")
@@ -51,6 +51,7 @@ class Book:
         Hold.objects.filter(booking_id=booking_id).delete()
         Booking.objects.filter(id=booking_id).update(confirmed=False)
 
-    @compensate(charge)
-    def refund(self, booking_id: str, charge: str | None, ctx: Context) -> None:
-        self.cards.refund_if_charged(booking_id, key=ctx.idempotency_key)
+    @compensate(charge, always=True)
+    def refund(self, ctx: Context) -> None:
+        """The step's key finds the charge even if the provider's answer was lost."""
+        self.cards.refund_if_charged(ctx.step_key)

@@ -86,6 +86,6 @@ class Checkout:
             stock.update().where(stock.c.sku == order.sku).values(units=stock.c.units + order.units)
         )
 
-    @compensate(pay)
-    async def refund(self, order: Order, pay: Payment | None, ctx: Context) -> None:
+    @compensate(pay, always=True)
+    async def refund(self, order: Order, ctx: Context) -> None:
         await self.provider.void_or_refund(order.id, key=ctx.idempotency_key)
