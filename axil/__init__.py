@@ -1,5 +1,6 @@
 """Declarative sagas: decorate a class, and a runtime executes, compensates and resumes it."""
 
+from axil.codec import Was
 from axil.declarations import (
     Context,
     Event,
@@ -86,6 +87,7 @@ __all__ = [
     "Subscription",
     "Unsupported",
     "Wait",
+    "Was",
     "async_session",
     "checkpoint",
     "compensate",

@@ -15,6 +15,7 @@ from axil.analysis.text import plural
 from axil.messaging import names
 from axil.messaging.hub import Hub
 from axil.messaging.options import Options
+from axil.runtime.api import read_command
 from axil.runtime.caller import Caller
 from axil.runtime.catalog import Catalog
 from axil.runtime.clock import Clock
@@ -67,6 +68,8 @@ async def check_store(
             subscriptions = await runtime.subscriptions()
         except axil.ConfigurationError:  # The runtime has no database.
             subscriptions = None
+        else:
+            await comparison.add_starts(runtime._hub)
     comparison.report_runs()
     if subscriptions is not None:
         comparison.report_subscriptions([s for s in subscriptions if app in (None, s.app)])
@@ -95,7 +98,6 @@ class _Comparison:
         self._hub = Hub(Options(), catalog, Clock(), worker=False, concurrency=1, lease=1.0)
         self._caller = Caller(catalog, Clock(), lambda is_async: None, self._hub)
         self._unknown: dict[str, _Group] = {}
-        self._missed: dict[tuple[str, str], _Group] = {}
         self._blocked: dict[tuple[str, str | None], dict[Obstacle, _Group]] = {}
 
     def add(self, run: axil.Run) -> None:
@@ -107,16 +109,35 @@ class _Comparison:
             return
         if state.steps:
             found = rehearsal.obstacles(state, self._catalog, self._caller)
-            for step in rehearsal.missed_compensations(state, self._catalog):
-                self._missed.setdefault((run.saga, step), _Group()).add(run.id)
         else:
             found = [Obstacle(None, False, run.blocked or "it cannot be read")]
+        self._count(run.saga, run.id, found)
+
+    async def add_starts(self, hub: Hub) -> None:
+        """The runs that were started in a transaction, and are still in the outbox."""
+        served, after = self._catalog.served, 0
+        while rows := await hub.database.run(
+            hub.queues.starts, tuple(served), None, after, write=False
+        ):
+            after = rows[-1].n
+            for row in rows:
+                self.totals.runs += 1
+                try:
+                    input, _ = read_command(served[row.type], hub.cipher.open(row.body))
+                except axil.Blocked as error:
+                    found = [Obstacle(None, False, str(error))]
+                else:
+                    state = rehearsal.unstarted(served[row.type], row.key, input)
+                    found = rehearsal.obstacles(state, self._catalog, self._caller)
+                self._count(row.type, row.key, found)
+
+    def _count(self, saga: str, id: str, found: list[Obstacle]) -> None:
         self.totals.blocked += bool(found)
         for obstacle in found:
-            groups = self._blocked.setdefault((run.saga, obstacle.step), {})
+            groups = self._blocked.setdefault((saga, obstacle.step), {})
             if obstacle not in groups and len(groups) >= _REASONS:
                 obstacle = obstacle._replace(reason="for other reasons than those above")
-            groups.setdefault(obstacle, _Group()).add(run.id)
+            groups.setdefault(obstacle, _Group()).add(id)
 
     def report_runs(self) -> None:
         for name, group in self._unknown.items():
@@ -134,21 +155,6 @@ class _Comparison:
         for (name, _), groups in self._blocked.items():
             for obstacle, group in groups.items():
                 self._report_blocked(name, obstacle, group)
-        for (name, step), group in self._missed.items():
-            saga = self._catalog.served[name]
-            undo = saga.steps[step].spec.compensation
-            assert undo is not None
-            self._report.add(
-                "undo-missed",
-                undo.function,
-                saga.spec.cls,
-                name,
-                f"{plural(group.runs, 'run')} of {name!r} started before step {step!r} had a "
-                f"compensation, and would roll back without {undo.method}().",
-                "A run keeps its graph. If one of these rolls back, undo that step by hand.",
-                step=step,
-                **group.facts(),
-            )
 
     def _report_blocked(self, name: str, obstacle: Obstacle, group: _Group) -> None:
         saga = self._catalog.served[name]

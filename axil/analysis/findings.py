@@ -25,10 +25,7 @@ CODES = (
     "blocked-runs",
     "unknown-saga",
     "lost-handler",
-    "undo-missed",
 )
-NOTICES = frozenset({"undo-missed"})
-"""These fail nothing. Holding back a new compensation would only start more runs without it."""
 
 
 @attrs.frozen
@@ -90,7 +87,7 @@ class Report:
 
     @property
     def failed(self) -> bool:
-        return any(finding.code not in NOTICES for finding in self.findings)
+        return bool(self.findings)
 
 
 def unknown_code(code: str) -> str:

@@ -1,7 +1,7 @@
 """What a worker with this code would make of a stored run. It runs none of the user's code.
 
-The verdicts are the worker's own: `Catalog.check` and `Caller.prepare`. This module only works out
-which calls the run may yet make.
+The verdicts are the worker's own: `CompiledSaga.lacks` and `Caller.prepare`. This module only works
+out which calls the run may yet make.
 """
 
 import copy
@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from axil import machine
 from axil.errors import Blocked
-from axil.machine import Call, Node, State, Value, flow, owing
-from axil.machine.events import HAPPENED, NOTHING
-from axil.machine.graph import DO, PLAN, UNDO, Role
+from axil.machine import Call, Event, Node, Revised, Started, State, Value, flow, owing
+from axil.machine.events import HAPPENED
+from axil.machine.graph import DO, LOOKUP, PLAN, UNDO, Role
 from axil.machine.state import Task
 from axil.runtime.caller import Caller
 from axil.runtime.catalog import Catalog
+from axil.runtime.compiled import CompiledSaga
 
 _FUTURE: Value = []
 """Stands for a value that the new code has yet to make. It has no items, so any type decodes it."""
@@ -32,18 +33,11 @@ def obstacles(state: State, catalog: Catalog, caller: Caller) -> list[Obstacle]:
     """All that would block the run, now or later, going forward or back."""
     found: dict[str | None, Obstacle] = {}
     saga = catalog.sagas[state.graph.saga]
-    for future in _futures(state):
+    for future in _futures(_revised(state, saga)):
         needed = list(machine.needs(future))
-        try:
-            catalog.check(future)
-        except Blocked as error:  # That is the first thing lacking, and all of them are wanted.
-            lacking = [
-                Obstacle(node.name, not forward, reason)
-                for node, forward in needed
-                if (reason := saga.lacks(node, forward=forward))
-            ]
-            for obstacle in lacking or [Obstacle(None, False, str(error))]:
-                found.setdefault(obstacle.step, obstacle)
+        for node, forward in needed:
+            if reason := saga.lacks(node, forward=forward):
+                found.setdefault(node.name, Obstacle(node.name, not forward, reason))
         ancestors = _ancestors(future)
         for node, forward in needed:
             position = future.graph.positions[node.name]
@@ -56,26 +50,33 @@ def obstacles(state: State, catalog: Catalog, caller: Caller) -> list[Obstacle]:
     return list(found.values())
 
 
-def missed_compensations(state: State, catalog: Catalog) -> Iterator[str]:
-    """The steps that may need a compensation which the code has, and the run's graph has not."""
-    steps = catalog.sagas[state.graph.saga].steps
-    for node, step in zip(state.graph.nodes, state.steps, strict=True):
-        code = steps.get(node.name)
-        if node.undo or node.child or code is None or code.spec.compensation is None:
-            continue
-        may_run = step.stage not in flow.SETTLED if not state.backward else state.floor > 0
-        took_effect = any(
-            task.effect != NOTHING or task.phase == "running"
-            for task in (state.tasks[id] for id in step.all_work)
-        )
-        if (may_run or took_effect) and _may_undo(state, node):
-            yield node.name
+def unstarted(saga: CompiledSaga, id: str, input: bytes) -> State:
+    """The run that a start in the outbox will become."""
+    state = State(saga.graph)
+    machine.apply(state, Started(id, input), 0.0)
+    return state
+
+
+def _revised(state: State, saga: CompiledSaga) -> State:
+    """The run as it is once a worker has given it the policies of this code."""
+    graph = machine.revise(state, saga.node, saga.graph.deadline, None)
+    if graph == state.graph:
+        return state
+    state = _copy(state)
+    events: list[Event] = [*machine.upgrade(state), Revised(graph)]
+    for event in events:
+        machine.apply(state, event, state.now)
+    return state
+
+
+def _copy(state: State) -> State:
+    return copy.deepcopy(state, {id(state.graph): state.graph})
 
 
 def _futures(state: State) -> Iterator[State]:
     yield state
     if state.backward and state.floor:  # It rests at a checkpoint, or will, and may be resumed.
-        resumed = copy.deepcopy(state, {id(state.graph): state.graph})
+        resumed = _copy(state)
         flow.go_forward(resumed)
         yield resumed
 
@@ -115,12 +116,17 @@ def _calls(state: State, position: int, forward: bool) -> Iterator[Call]:
         )
 
     tasks = [state.tasks[id] for id in step.work]
+    forward &= not (node.retired and step.stage == "idle")  # It will be skipped.
     if forward and (node.conditional or node.each) and step.stage in ("idle", "plan"):
         yield call(PLAN, Task(0, position, PLAN))
         tasks = [] if node.each else tasks  # Its items are yet to be listed.
     if forward:
         tasks = tasks or [Task(0, position, DO, value=_FUTURE)]
         yield from (call(DO, task) for task in tasks if task.phase not in ("done", "waiting"))
+    if node.lookup is not None:
+        for task in tasks:
+            if owing.needs_lookup(node, task) or (forward and task.phase != "done"):
+                yield call(LOOKUP, task)
     if node.undo is not None and _may_undo(state, node):
         earlier = [state.tasks[id] for id in step.retired or ()]
         yield from (call(UNDO, task) for task in tasks if forward or owing.owed(node, task))
@@ -148,7 +154,7 @@ class _Results(Mapping[str, Value]):
 
     def __init__(self, state: State, ancestors: int, role: Role) -> None:
         self._state, self._ancestors, self._role = state, ancestors, role
-        self._settled = machine.Results(state)
+        self._settled, self.graph = machine.Results(state), state.graph
 
     def __getitem__(self, name: str) -> Value:
         if name in self._settled:

@@ -33,6 +33,25 @@ class Place:
         self.codec, self._recorded = codec, recorded
         self._same = recorded == codec.shape_json
 
+    @classmethod
+    def without_classes(cls, recorded: Recorded) -> "Place":
+        """For a process that has only the recorded shape, and so can run no validators.
+
+        Its own shape says that every class has some, since the code that reads the value may.
+        """
+        if recorded is None:
+            return cls(Codec(), None)
+        shape = stand_in(recorded).shape
+        for definition in shape["defs"].values():
+            if definition["kind"] == "class":
+                definition["hooked"] = True
+        return cls(stand_in(shape), recorded)
+
+    @property
+    def overhead(self) -> int:
+        """The bytes that it adds to a value, which do not count towards the value's limit."""
+        return 0 if self._same else len(wrap(b"", self.codec.shape_json))
+
     def encode(self, value: Any, what: str = "the value") -> bytes:
         data = self.codec.encode(value, what)
         return data if self._same else wrap(data, self.codec.shape_json)

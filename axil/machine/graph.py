@@ -87,11 +87,14 @@ class Node(Struct, frozen=True, omit_defaults=True):
     atomic: bool = False
     """It commits its outcome with its effect, so any doubt can be settled by a check."""
     shape: Any = None
-    """The type of its result, for processes that lack the class. The machine ignores it."""
+    """The type of its result when the run started. The machine ignores every shape."""
     lookup: Policy | None = None
     settle: float | None = None
     """Seconds that a request which was given up is left to land. `None` is as long as it took."""
     retired: bool = False
+    request_shape: str | None = None
+    """Of what its body returns, if that is a request or a child's input."""
+    item_shape: str | None = None
 
     def policy(self, role: Role) -> Policy:
         if role == UNDO and self.undo is not None:
@@ -113,6 +116,7 @@ class Graph(Struct, frozen=True, dict=True):
     nodes: tuple[Node, ...]
     deadline: float | None = None
     version: int = VERSION
+    input_shape: str | None = None
 
     @cached_property
     def positions(self) -> dict[str, int]:

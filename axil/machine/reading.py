@@ -6,7 +6,7 @@ from typing import NamedTuple
 from axil.machine import flow, owing
 from axil.machine.attempts import FAILING
 from axil.machine.events import Failure, Value
-from axil.machine.graph import DO, LOOKUP, REVIEW, UNDO, Node, Role
+from axil.machine.graph import DO, LOOKUP, REVIEW, UNDO, Graph, Node, Role
 from axil.machine.state import BUSY, ENDED, LIVE, UNDOING, State, Task
 
 
@@ -17,6 +17,10 @@ class Results(Mapping[str, Value]):
 
     def __init__(self, state: State) -> None:
         self._state = state
+
+    @property
+    def graph(self) -> Graph:
+        return self._state.graph
 
     def __getitem__(self, name: str) -> Value:
         s = self._state

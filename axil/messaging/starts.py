@@ -24,7 +24,7 @@ class Starts:
         """With an `id`, only up to that run's."""
         self._hub, self._id, self._after = hub, id, 0
         self.last_held: int | None = None
-        """The last command that has to wait for a process with its key."""
+        """The last command that has to wait for a process that has its key and can read it."""
         self.why_held: Blocked | None = None
         self._held_sagas: set[str] = set()
 

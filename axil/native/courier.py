@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from axil import machine
 from axil.errors import Blocked, RunNotFound, StoreError
-from axil.machine import Event, Message, Report, Started, State
+from axil.machine import Event, Graph, Message, Report, Started, State
 from axil.native.journal import NO_GRAPH, Journal, place_of
 from axil.native.store import Place, Stored, Write
 from axil.native.writer import persist
 from axil.runtime.engine import Submission
 from axil.runtime.logs import log
+from axil.runtime.places import for_child, for_parent
 
 if TYPE_CHECKING:
     from axil.native.worker import Worker
@@ -34,18 +35,22 @@ class Courier:
         counted, state = await self._amend(id, event)
         with suppress(StoreError, RunNotFound):  # A worker delivers the report in any case.
             while reports := [m for m in state.outgoing if isinstance(m.event, Report)]:
+                child = state.graph
                 for report in reports:
-                    _, state = await self._amend(report.run, report.event)
+                    _, state = await self._amend(report.run, report.event, child)
         return counted
 
-    async def _amend(self, id: str, event: Event) -> tuple[bool, State]:
+    async def _amend(
+        self, id: str, event: Event, sender: Graph | None = None
+    ) -> tuple[bool, State]:
         """Apply an event to a run. Its owner, if it has one, finds out and catches up."""
         counted, place, journal, before = False, Place(""), Journal(NO_GRAPH), ""
 
         def decide(stored: Stored) -> Write:
             nonlocal counted, place, journal, before
             journal, before = Journal.of(stored), stored.status
-            events: list[Event] = [*machine.upgrade(journal.state), event]
+            arrived = for_parent(event, sender, journal.state)
+            events: list[Event] = [*machine.upgrade(journal.state), arrived]
             now = self._store.now()
             *_, counted = [machine.apply(journal.state, each, now) for each in events]
             place = place_of(journal.state, stored.owner)
@@ -70,14 +75,17 @@ class Courier:
         if not isinstance(event, Started):
             driver = self._worker.drivers.get(message.run)
             here = driver is not None and driver.origin is None and driver.blocked is None
-            if driver is not None and here and await driver.tell(event):
-                return
+            if driver is not None and here:
+                arrived = for_parent(event, sender.graph, driver.journal.state)
+                if await driver.tell(arrived):
+                    return
             with suppress(RunNotFound):
-                await persist(partial(self._amend, message.run, event))
+                await persist(partial(self._amend, message.run, event, sender.graph))
             return
         name = machine.saga_of(sender, message)
         if name not in sagas:
             raise Blocked(f"this worker has no saga {name!r}")
+        event = for_child(event, sender, message, sagas[name].graph)
         if await persist(partial(self._worker.create, Submission(sagas[name], event))):
             return
         found = await persist(partial(self._store.load, [event.id]))

@@ -16,7 +16,7 @@ import anyio.lowlevel
 import msgspec
 
 from axil import machine
-from axil.codec import Codec
+from axil.codec.stored import Place, move, wrap
 from axil.errors import (
     Blocked,
     ConfigurationError,
@@ -30,7 +30,7 @@ from axil.errors import (
 from axil.machine import Answer, Started, State
 from axil.messaging.current import START, Row
 from axil.runtime import arguments
-from axil.runtime.compiled import PLAIN, CompiledSaga
+from axil.runtime.compiled import CompiledSaga
 from axil.runtime.engine import (
     Engine,
     Follower,
@@ -43,6 +43,7 @@ from axil.runtime.engine import (
 from axil.runtime.failures import storable
 from axil.runtime.identity import MAX_ID, RunIds, Token, check_run_id
 from axil.runtime.logs import log
+from axil.runtime.places import result_place
 from axil.runtime.subscription import Subscription
 from axil.runtime.upkeep import Upkeep
 from axil.runtime.views import Entry, Run, RunStatus, StepName, stored_name
@@ -136,7 +137,9 @@ class Runtime(Upkeep):
             with suppress(RunNotFound):
                 submission.check((await self._engine.get(started.id)).state)
         head = b"" if started.meta is None else _META + msgspec.json.encode(started.meta) + b"\n"
-        return Row(START, submission.graph.saga, started.id, head + started.input, now)
+        # Whichever process takes it out gives the run its graph, and may have other types.
+        input = wrap(started.input, submission.graph.input_shape)
+        return Row(START, submission.graph.saga, started.id, head + input, now)
 
     async def _found(self, id: str, read: Callable[[str], Awaitable[T]]) -> T:
         """Read or steer a run, even if its start has been committed and not yet relayed."""
@@ -164,11 +167,14 @@ class Runtime(Upkeep):
         return _submit(code, data, id, None if observers is None else observers.starting(name, id))
 
     def _encoded(self, code: CompiledSaga, body: bytes, id: str) -> Submission:
-        """The start that `_command` left in the outbox."""
-        if not body.startswith(_META):
-            return _submit(code, body, id, None)
-        head, _, data = body.partition(b"\n")
-        return _submit(code, data, id, msgspec.json.decode(head[1:], type=dict[str, str]))
+        """The start that `_command` left in the outbox. `Blocked` if its key cannot be found."""
+        data, meta = read_command(code, body)
+        if code.spec.key is not None:
+            try:
+                code.places(code.graph).input.decode(data, "its input")
+            except PayloadError as error:
+                raise Blocked(str(error)) from None
+        return _submit(code, data, id, meta)
 
     def _warn_unserved(self, saga: str, id: str) -> None:
         if saga not in self._unserved:
@@ -374,18 +380,22 @@ class Runtime(Upkeep):
     def _code(self, state: State) -> CompiledSaga | None:
         return self._catalog.sagas.get(state.graph.saga)
 
-    def _codec(self, state: State, step: str) -> Codec:
-        """Of the step's result: from the class if it is known, else from the run's own graph."""
-        saga = self._code(state)
-        if saga is not None and step in saga.steps:
-            return saga.steps[step].result
-        shape = state.graph.nodes[state.graph.positions[step]].shape
-        return PLAIN if shape is None else Codec.from_shape(shape)
+    def _codec(self, state: State, step: str) -> Place:
+        return result_place(self._code(state), state.graph, step)
 
     def _view(self, snapshot: Snapshot) -> Run:
         state = snapshot.state
         status = _STATUSES[state.status]
         return Run(state.id, state.graph.saga, status, snapshot.blocked, state, self._code(state))
+
+
+def read_command(code: CompiledSaga, body: bytes) -> tuple[bytes, dict[str, str] | None]:
+    """The input of a start in the outbox, as a run of this code must hold it, and its `meta`."""
+    meta = None
+    if body.startswith(_META):
+        head, _, body = body.partition(b"\n")
+        meta = msgspec.json.decode(head[1:], type=dict[str, str])
+    return move(body, None, code.graph.input_shape), meta
 
 
 def _submit(code: CompiledSaga, data: bytes, id: str, meta: dict[str, str] | None) -> Submission:

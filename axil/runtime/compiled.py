@@ -1,6 +1,6 @@
 """A saga made ready to run: its graph for the machine, and a codec for each of its values."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from datetime import date
 from enum import Enum
 from typing import Any
@@ -10,12 +10,12 @@ import attrs
 from msgspec.structs import replace
 
 from axil.codec import Codec
+from axil.codec.stored import unwrap
 from axil.declarations import CompensationSpec, RetiredSpec, RetrySpec, SagaSpec, StepSpec, Wait
 from axil.errors import ConfigurationError, Conflict, DefinitionError, PayloadError
 from axil.machine import Graph, Node, Policy, State, Undo, Value, Waits
 from axil.runtime.identity import digest
-
-PLAIN = Codec()
+from axil.runtime.places import PLAIN, Places
 
 
 @attrs.frozen
@@ -53,7 +53,16 @@ class CompiledSaga:
         self.retired = {step.name: self._retire(step) for step in spec.retired}
         positions = {step.name: position for position, step in enumerate(spec.steps)}
         nodes = tuple(_node(step, positions) for step in steps)
-        self.graph = Graph(spec.name, nodes, spec.timeout)
+        self.graph = Graph(spec.name, nodes, spec.timeout, input_shape=self.input.shape_json)
+        self._places = Places(self, self.graph)
+
+    def places(self, graph: Graph) -> Places:
+        """How this code writes and reads the values of a run that has this graph."""
+        return self._places if graph is self.graph else Places(self, graph)
+
+    def places_of(self, results: Mapping[str, Value]) -> Places:
+        """`machine.Results` knows its graph. A plain mapping is of a run that has this code's."""
+        return self.places(getattr(results, "graph", self.graph))
 
     def _compile(self, step: StepSpec) -> CompiledStep:
         item = self._codec(step.item_type, f"the item of {step.method}()")
@@ -83,7 +92,8 @@ class CompiledSaga:
         function = self.spec.key
         if function is None:
             return None
-        key = function.function(**{p.name: self.input.decode(input) for p in function.parameters})
+        read = self._places.input.decode
+        key = function.function(**{p.name: read(input) for p in function.parameters})
         return None if key is None else digest(self.spec.name, _key_text(key, self.spec.name))
 
     def check_same(self, input: bytes, state: State) -> None:
@@ -92,11 +102,19 @@ class CompiledSaga:
             raise Conflict(f"The id {state.id!r} is taken by a run of saga {state.graph.saga!r}.")
         if state.parent is not None:
             raise Conflict(f"The id {state.id!r} is taken by a child of run {state.parent.run!r}.")
-        with suppress(PayloadError):
-            # Equal values can differ as bytes: in the order of keys, or by a field added since.
-            if state.input == input or self.input.decode(state.input) == self.input.decode(input):
-                return
-        raise Conflict(f"The id {state.id!r} is taken by a run with another input.")
+        if not self._same_input(input, state):
+            raise Conflict(f"The id {state.id!r} is taken by a run with another input.")
+
+    def _same_input(self, input: bytes, state: State) -> bool:
+        if state.input == input and state.graph.input_shape == self.graph.input_shape:
+            return True
+        try:
+            stored = self.places(state.graph).input.decode(state.input)
+            given = self._places.input.decode(input)
+            # Equal values can differ as bytes, and a class need not compare its instances.
+            return bool(stored == given) or self.input.encode(stored) == self.input.encode(given)
+        except PayloadError:  # Today's type cannot read one of them, so only the JSON can tell.
+            return unwrap(state.input)[0] == unwrap(input)[0]
 
     def node(self, name: str) -> Node | None:
         """The deployed policies of the step that a run knows by this name."""
@@ -148,12 +166,6 @@ def _key_text(key: Any, saga: str) -> Any:
     )
 
 
-def decode(codec: Codec, value: Value, what: str = "the value") -> Any:
-    if isinstance(value, bytes):
-        return codec.decode(value, what)
-    return None if value is None else [decode(codec, item, what) for item in value]
-
-
 def _node(step: CompiledStep, positions: dict[str, int]) -> Node:
     spec = step.spec
     return Node(
@@ -170,7 +182,9 @@ def _node(step: CompiledStep, positions: dict[str, int]) -> Node:
         checkpoint=spec.checkpoint,
         child=None if spec.saga is None else spec.saga.name,
         atomic=spec.transaction,
-        shape=None if step.result is PLAIN else step.result.shape,
+        shape=step.result.shape_json,
+        request_shape=step.returns.shape_json if spec.wait or spec.saga else None,
+        item_shape=None if spec.each is None else step.item.shape_json,
         lookup=None if spec.lookup is None else _policy(spec.lookup.retry),
         settle=spec.settle,
     )

@@ -7,8 +7,9 @@ from axil.declarations import Context, ParameterSpec
 from axil.errors import Blocked, Reject
 from axil.machine import Call, Value
 from axil.machine.graph import UNDO
-from axil.runtime.compiled import CompiledSaga, StepCode, decode
+from axil.runtime.compiled import CompiledSaga, StepCode
 from axil.runtime.identity import Token, idempotency_key
+from axil.runtime.places import Places, decode
 from axil.runtime.views import RunError
 
 _USE_DEFAULT: Any = object()
@@ -24,23 +25,23 @@ def fill(
     is_async: bool,
 ) -> dict[str, Any]:
     """Fresh arguments by name. `runtime(is_async)` gives `ctx.runtime`."""
-    arguments = {}
+    arguments, places = {}, saga.places_of(results)
     for parameter in parameters:
         if parameter.kind == "input":
-            value = saga.input.decode(call.input, "the stored input")
+            value = places.input.decode(call.input, "the stored input")
         elif parameter.kind == "context":
-            value = context_of(step, call, runtime(is_async))
+            value = context_of(places, call, runtime(is_async))
         elif parameter.kind == "item":
-            value = decode(step.item, call.value, "the stored item")
+            value = decode(places[call.step].item, call.value, "the stored item")
         elif parameter.step == step.name:
-            value = _own_result(step, call)
+            value = _own_result(places, step, call)
         elif (value := _earlier_result(saga, parameter, call, results)) is _USE_DEFAULT:
             continue
         arguments[parameter.name] = value
     return arguments
 
 
-def context_of(step: StepCode, call: Call, runtime: object) -> Context:
+def context_of(places: Places, call: Call, runtime: object) -> Context:
     key = idempotency_key(call)
     return Context(
         run_id=call.run_id,
@@ -52,14 +53,14 @@ def context_of(step: StepCode, call: Call, runtime: object) -> Context:
         token=str(Token.of(call)),
         runtime=runtime,
         error=RunError.of(call.error),
-        request=decode(step.returns, call.request, "the stored request"),
+        request=decode(places[call.step].returns, call.request, "the stored request"),
     )
 
 
-def _own_result(step: StepCode, call: Call) -> Any:
+def _own_result(places: Places, step: StepCode, call: Call) -> Any:
     if not call.known and step.compensation is not None and step.compensation.requires_result:
         raise Reject(f"the outcome of step {step.name!r} is unknown, and its result is required")
-    return decode(step.result, call.result, f"the stored result of step {step.name!r}")
+    return decode(places[call.step].result, call.result, f"the stored result of step {step.name!r}")
 
 
 def _earlier_result(
@@ -76,4 +77,5 @@ def _earlier_result(
         if stored is not None and call.role == UNDO:
             raise Reject(why)
         raise Blocked(f"{why}; give the parameter {parameter.name!r} a default")
-    return decode(source.result, value, f"the stored result of step {name!r}")
+    place = saga.places_of(results)[stored].result
+    return decode(place, value, f"the stored result of step {name!r}")

@@ -1,6 +1,7 @@
 """What users see of a run: frozen snapshots, decoded when they are read."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
@@ -11,11 +12,13 @@ import attrs
 
 from axil import machine
 from axil.codec import Codec
+from axil.codec.stored import Place, unwrap
 from axil.declarations.standalone import item_result_type, step_names
 from axil.errors import Blocked, InvalidState, PayloadError
-from axil.machine import Failure, Note, State, Value
-from axil.runtime.compiled import PLAIN, CompiledSaga, decode
+from axil.machine import Failure, Graph, Note, State, Value
+from axil.runtime.compiled import CompiledSaga
 from axil.runtime.identity import Token
+from axil.runtime.places import PLAIN, decode
 
 T = TypeVar("T")
 StepName = str | Callable[..., Any]
@@ -99,7 +102,7 @@ class Entry:
 
     @classmethod
     def of(cls, state: State, note: Note, saga: CompiledSaga | None) -> "Entry":
-        result = _read(saga, note.step or state.graph.nodes[-1].name, note.result)
+        result = _read(saga, state.graph, note.step or state.graph.nodes[-1].name, note.result)
         where = (state.id, state.graph.saga, note.kind, _moment(note.at), note.step, note.item)
         return cls(*where, note.attempt, result, RunError.of(note.error), note.detail)
 
@@ -144,21 +147,21 @@ class Run:
 
     @cached_property
     def input(self) -> Any:
-        return _read(self._code, None, self._readable.input)
+        return _read(self._code, self.graph, None, self._readable.input)
 
     @cached_property
     def result(self) -> Any:
         """The last step's."""
         last = len(self._readable.steps) - 1
         name = self._state.graph.nodes[last].name
-        return _read(self._code, name, machine.result_of(self._state, last))
+        return _read(self._code, self.graph, name, machine.result_of(self._state, last))
 
     @cached_property
     def results(self) -> Mapping[str, Any]:
         """Of each step that completed, undone or not. `None` for a skipped or failed optional."""
         state = self._readable
         return {
-            node.name: _read(self._code, node.name, machine.result_of(state, position))
+            node.name: _read(self._code, self.graph, node.name, machine.result_of(state, position))
             for position, node in enumerate(state.graph.nodes)
             if _has_result(state, position)
         }
@@ -203,7 +206,7 @@ class Run:
         return machine.actions(self._state)
 
     @property
-    def graph(self) -> machine.Graph:
+    def graph(self) -> Graph:
         """The steps and edges that it started with, and the policies that it last followed."""
         return self._state.graph
 
@@ -247,12 +250,14 @@ class Run:
         if not _has_result(state, position):
             status = self.steps[name].status
             raise InvalidState(f"Step {name!r} of run {self.id!r} has no result: it is {status}.")
+        value, what = machine.result_of(state, position), f"the result of step {name!r}"
         if self._code is None and not isinstance(step, str):
-            codec = Codec(item_result_type(step))
+            place = Place(Codec(item_result_type(step)), state.graph.nodes[position].shape)
+        elif self._code is not None and name in self._code.steps:
+            place = self._code.places(state.graph)[name].result
         else:
-            code = self._code and self._code.steps.get(name)
-            codec = code.result if code else PLAIN
-        return decode(codec, machine.result_of(state, position), f"the result of step {name!r}")
+            return _plain(value)
+        return decode(place, value, what)
 
 
 def stored_name(state: State, saga: CompiledSaga | None, step: StepName) -> str:
@@ -275,14 +280,19 @@ def _has_result(state: State, position: int) -> bool:
     )
 
 
-def _read(saga: CompiledSaga | None, step: str | None, value: Value) -> Any:
+def _read(saga: CompiledSaga | None, graph: Graph, step: str | None, value: Value) -> Any:
     """Decode a step's result or the input. A run must stay readable when its types have changed."""
-    if saga is not None and (step is None or step in saga.steps):
-        try:
-            return decode(saga.input if step is None else saga.steps[step].result, value)
-        except PayloadError:
-            pass
-    return decode(PLAIN, value)
+    if value is not None and saga is not None and (step is None or step in saga.steps):
+        places = saga.places(graph)
+        with suppress(PayloadError):
+            return decode(places.input if step is None else places[step].result, value)
+    return _plain(value)
+
+
+def _plain(value: Value) -> Any:
+    if isinstance(value, bytes):
+        return PLAIN.decode(unwrap(value)[0])
+    return None if value is None else [_plain(item) for item in value]
 
 
 def _moment(seconds: float) -> datetime:

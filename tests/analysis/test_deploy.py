@@ -42,6 +42,9 @@ class Mail:
 """
 ADDED = "    @step\n    def insure(self) -> int: return 1\n    @step\n    def ship(self, "
 SHIP = "    @step\n    def ship(self, "
+IMPORTS = "from typing import Annotated\nfrom axil import Was\n"
+RESERVE = '    @step\n    def reserve(self, order: Order) -> Hold: return Hold("a")\n'
+RETIRED = {'"order")': '"order", retired=["ship"])', OLD[OLD.index(SHIP) :]: ""}
 
 # The change, the steps at which a run that waits for `pay` is then blocked, and why.
 CHANGES = {
@@ -67,6 +70,25 @@ CHANGES = {
         "lost its compensation",
     ),
     "a required input field": ({"    id: str": "    id: str\n    vat: int"}, ["ship"], "vat"),
+    "a possible rename": ({"    id: str": "    ref: str = ''"}, ["ship"], 'axil.Was("id")'),
+    "a field that says what it was": (
+        {
+            "    id: str": "    ref: Annotated[str, Was('id')]",
+            "@dataclass\nclass Order": f"{IMPORTS}@dataclass\nclass Order",
+        },
+        [],
+        "",
+    ),
+    "a retired step": (RETIRED, [], ""),
+    "a retired step's lost compensation": (
+        {
+            '"order")': '"order", retired=["reserve"])',
+            RESERVE: "",
+            "    @compensate(reserve)\n": "",
+        },
+        ["reserve"],
+        "lost its compensation",
+    ),
     "a stored result's type": (
         {"shelf: str": "shelf: int"},
         ["reserve"],
@@ -158,16 +180,47 @@ def test_an_early_answer_that_no_longer_decodes(version, check):
     assert found.step == "pack" and "the stored result of step 'pay'" in found.message
 
 
-def test_a_new_compensation_is_a_notice(version, check, cli):
+def test_a_new_compensation_reaches_old_runs_and_must_read_their_values(version, check):
     park("sqlite:///a.db", version("old", CHANGES["a lost compensation"][0]), runs=4)
     version("new")
-    done = cli("check", "new", "--url=sqlite:///a.db")
-    assert done.code == 0
-    assert done.out.splitlines()[:2] == [
-        "new.py:15: undo-missed: 4 runs of 'order' started before step 'reserve' had a "
-        "compensation, and would roll back without release().",
-        "    Runs: 'r3', 'r2', 'r1', ...",
-    ]
+    assert check("new", "--url=sqlite:///a.db").findings == []
+    version("newer", CHANGES["a stored result's type"][0])
+    (found,) = check("newer", "--url=sqlite:///a.db").findings
+    assert found.runs == 4 and "on undoing step 'reserve'" in found.message
+
+
+def test_a_new_lookup_must_read_the_run_s_values(version, check):
+    lookup = (
+        "    @axil.lookup(pack)\n    def find(self, reserve: Hold) -> int: return 1\n"
+        "    @compensate(ship)"
+    )
+    unread = {
+        "@compensate(reserve)": "@compensate(reserve, always=True)",
+        "release(self, reserve: Hold | None)": "release(self)",
+        "shelf: str": "shelf: int",
+    }
+    park("sqlite:///a.db", version("old"))
+    version("new", unread)
+    assert check("new", "--url=sqlite:///a.db").findings == []
+    version("newer", unread | {"    @compensate(ship)": lookup}, "import axil" + OLD)
+    (found,) = check("newer", "--url=sqlite:///a.db").findings
+    assert found.step == "pack" and "at shelf was stored as str" in found.message
+
+
+def test_a_start_that_is_still_in_the_outbox(version, check):
+    old, url = version("old"), "sqlite:///a.db"
+    with closing(sqlite3.connect("a.db")) as db:
+        with axil.connect(url, worker=False) as runtime:
+            runtime.subscriptions()  # Creates the outbox.
+            db.execute("BEGIN")
+            runtime.start(old.Ordering, old.Order("o"), id="r0", using=db)
+        db.commit()
+    assert check("old", "--url", url).store["runs"] == 1
+    version("new", CHANGES["a possible rename"][0])
+    assert {(f.step, *f.run_ids) for f in check("new", "--url", url).findings} == {
+        ("reserve", "r0"),
+        ("ship", "r0"),
+    }
 
 
 def test_a_renamed_saga(version, check):

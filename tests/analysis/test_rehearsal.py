@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from axil.analysis.rehearsal import missed_compensations, obstacles
+from axil.analysis.rehearsal import obstacles
 from axil.runtime.caller import Caller
 from axil.runtime.catalog import Catalog
 from tests.engine.test_properties import Trial
@@ -18,7 +18,6 @@ class Watched(Trial):
         caller = Caller(catalog, self.clock, lambda is_async: None)
         before, calls = copy.deepcopy(run._state), len(self.world.calls)
         assert obstacles(run._state, catalog, caller) == []
-        assert list(missed_compensations(run._state, catalog)) == []
         assert (run._state, len(self.world.calls)) == (before, calls)
         self.looks += 1
         await super().mend(runtime, run)

@@ -327,6 +327,14 @@ def test_a_value_carries_its_shape_only_where_the_run_recorded_another():
     assert Place(third, second.shape_json).decode(move(b'"1"', recorded, second.shape_json)) == 1
 
 
+def test_an_answer_from_a_process_without_code_meets_validators_that_came_after_the_start():
+    recorded = Codec(make_dataclass("Taxed", [("net", int)])).shape_json
+    remote, worker = Place.without_classes(recorded), Place(Codec(Taxed), recorded)
+    assert worker.decode(remote.coerce({"net": 3})).net == 6
+    with pytest.raises(PayloadError, match="refused by Taxed"):
+        worker.decode(remote.coerce({"net": -3}))
+
+
 def test_a_shape_of_format_1_is_trusted_only_if_the_value_bears_it_out():
     old, new = make("dataclass", a=Decimal), make("dataclass", a=Decimal | str, b=int)
     place = Place(Codec(new), Codec(old).shape)

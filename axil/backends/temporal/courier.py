@@ -34,6 +34,7 @@ from axil.machine import (
     State,
 )
 from axil.runtime.engine import Settings
+from axil.runtime.places import for_child, for_parent
 
 PATIENCE = 30.0
 """How long an update waits for a worker. It outlasts a takeover from one that has died."""
@@ -87,14 +88,15 @@ class Courier:
                 raise
         return await self._send(id, bare)
 
-    async def _send(self, id: str, event: Event) -> bool:
+    async def _send(self, id: str, event: Event, sender: Graph | None = None) -> bool:
         """To its open workflow, or else to a follow-up."""
-        raw = wire.checked(event, "the result", self._server.max_payload)
         update = f"u{uuid.uuid4().hex}"
         while True:
             execution = await reading.latest(self._server, id)
+            sent = for_parent(event, sender, execution.state)
+            raw = wire.checked(sent, "the result", self._server.max_payload)
             if execution.closed:
-                counted = await self._follow_up(execution, event)
+                counted = await self._follow_up(execution, sent)
             else:
                 counted = await self._update(execution, raw, update)
             if counted is not None:
@@ -168,6 +170,8 @@ class Courier:
         try:
             if isinstance(event, Started):
                 await self._spawn(sender, message, event)
+            elif isinstance(event, Report):
+                await self._send(message.run, event, sender.graph)
             else:
                 await self.send(message.run, event)
         except PayloadError as error:
@@ -187,7 +191,8 @@ class Courier:
         if name not in self._catalog.sagas:
             raise Blocked(f"this worker has no saga {name!r}")
         try:
-            if await self.create(self._catalog.sagas[name].graph, event):
+            graph = self._catalog.sagas[name].graph
+            if await self.create(graph, for_child(event, sender, message, graph)):
                 return
             with suppress(reading.Foreign):
                 if (await reading.latest(self._server, event.id)).state.parent == event.parent:

@@ -12,6 +12,7 @@ from axil.testing.conformance.steering import SteeringCases
 from axil.testing.conformance.subscribing import SubscribingCases
 from axil.testing.conformance.timing import TimingCases
 from axil.testing.conformance.unknown import UnknownCases
+from axil.testing.conformance.values import ValueCases
 from axil.testing.conformance.waiting import WaitingCases
 
 
@@ -28,6 +29,7 @@ class RuntimeSuite(
     KeyCases,
     SubscribingCases,
     DeployCases,
+    ValueCases,
     FixCases,
     UnknownCases,
     PairCases,

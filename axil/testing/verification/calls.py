@@ -12,9 +12,9 @@ from axil.machine import Answer, Call, Cut, Outcome, Results, Returned, State
 from axil.machine.graph import DO, UNDO
 from axil.runtime.caller import Attempt, Caller
 from axil.runtime.catalog import Catalog
-from axil.runtime.compiled import decode
 from axil.runtime.identity import Token
 from axil.runtime.parameters import context_of
+from axil.runtime.places import decode
 from axil.testing.verification import faults
 from axil.testing.verification.cast import Cast, invoke
 from axil.testing.verification.lanes import Lane
@@ -166,10 +166,11 @@ class Calls:
 
     async def _result(self, request: Request) -> bytes | None:
         call = request.call
-        step = self.catalog.sagas[call.saga].steps[call.step]
+        saga = self.catalog.sagas[call.saga]
+        step = saga.steps[call.step]
         answer = self.cast.answers.get(self._key(call))
         if callable(answer):
-            context = context_of(step, call, self.caller._runtime(True))
+            context = context_of(saga.places(saga.graph), call, self.caller._runtime(True))
             if call.role == DO:
                 context = attrs.evolve(context, request=decode(step.returns, request.sent))
             answer = await invoke(answer, self.instance, context)

@@ -79,7 +79,7 @@ def subject_of(state: State, call: Call) -> str:
 
 
 def show(saga: CompiledSaga, step: str, value: Value) -> str:
-    text = repr(_read(saga, step, value))
+    text = repr(_read(saga, saga.graph, step, value))
     return text if len(text) <= _MAX_VALUE else f"{text[:_MAX_VALUE]}..."
 
 
