@@ -247,7 +247,7 @@ class Replies(Consumer):
             reason = storable(_reason(envelope))
         elif not token.compensation:
             codec = runtime._codec(state, step)
-            result = codec.coerce(envelope.payload(codec), f"the answer to step {step!r}")
+            result = codec.coerce(envelope.payload(codec.codec), f"the answer to step {step!r}")
         execution = (token.execution, token.round)
         answer = Answer(step, result, reason, token.compensation, execution)
         await runtime._engine.send(token.run_id, answer)

@@ -16,7 +16,8 @@ import anyio
 import anyio.lowlevel
 from msgspec import Struct
 
-from axil.codec import MAX_BYTES, Codec
+from axil.codec import MAX_BYTES
+from axil.codec.stored import Place
 from axil.declarations import CompensationSpec, FunctionSpec, LookupSpec, StepSpec, Wait
 from axil.declarations.spec import Rejects
 from axil.errors import Blocked, PayloadError, Reject, Unsupported
@@ -49,7 +50,7 @@ class Attempt(Struct, eq=False, weakref=True):
     function: Callable[..., Any]
     arguments: dict[str, Any]
     is_async: bool = True
-    codec: Codec | None = None
+    codec: Place | None = None
     """Of what the body returns, if that is kept."""
     timeout: float | None = None
     retry_on: tuple[type[BaseException], ...] = ()
@@ -101,7 +102,7 @@ class Caller:
         if step is not None and role == DO:
             attempt = self._method(saga, step, step.spec, call, results)
             attempt.codec, attempt.what, attempt.rejects = (
-                step.returns,
+                saga.places_of(results)[call.step].returns,
                 step.what,
                 step.spec.rejects,
             )
@@ -115,14 +116,16 @@ class Caller:
         if step is not None and role == PLAN:
             when = self._bind(saga, step, step.spec.when, call, results)
             each = self._bind(saga, step, step.spec.each, call, results)
-            return Attempt(call, partial(self._plan, step, when, each), {})
+            item = saga.places_of(results)[call.step].item
+            return Attempt(call, partial(self._plan, step, item, when, each), {})
         if step is not None and role == CHECK:
             waits = step.spec.wait is not None
             check = partial(calls.check_step, self._messaging(), call, waits=waits)
             return Attempt(call, check, {}, retry_on=(Exception,))
         if step is not None and role == LOOKUP and step.spec.lookup is not None:
             attempt = self._method(saga, step, step.spec.lookup, call, results)
-            attempt.codec, attempt.what = step.result, f"what the lookup of {step.name!r} returned"
+            attempt.codec = saga.places_of(results)[call.step].result
+            attempt.what = f"what the lookup of {step.name!r} returned"
             return attempt
         raise Blocked(f"saga {call.saga!r} lacks the code of step {call.step!r}")
 
@@ -221,7 +224,9 @@ class Caller:
         """A thread cannot be cancelled, so this returns only when the thread does."""
         return await _awaited(await in_thread(attempt.body, self._threads))
 
-    async def _plan(self, step: CompiledStep, when: Attempt | None, each: Attempt | None) -> Value:
+    async def _plan(
+        self, step: CompiledStep, place: Place, when: Attempt | None, each: Attempt | None
+    ) -> Value:
         if when is not None and not await self._invoke(when):
             return None
         if each is None:
@@ -232,8 +237,8 @@ class Caller:
             raise PayloadError(f"{where} returned {type(items).__name__}. Return a list of items.")
         encoded, size = [], 0
         for item in islice(items, MAX_ITEMS + 1):
-            encoded.append(step.item.encode(item, f"an item from {where}"))
-            size += len(encoded[-1])
+            encoded.append(place.encode(item, f"an item from {where}"))
+            size += len(encoded[-1]) - place.overhead
             if size > MAX_BYTES or len(encoded) > MAX_ITEMS:
                 raise PayloadError(
                     f"{where} returned more than {MAX_ITEMS:,} items or {MAX_BYTES:,} bytes. "
