@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, literal, select
 
+from axil.codec.stored import unwrap
 from axil.errors import Blocked, DeadLetterNotFound, InvalidState
 from axil.messaging import names, wire
 from axil.messaging.current import HELD, READY, START, Row
@@ -38,7 +39,7 @@ class Operations:
             app=app,
             handler=handler,
             at=datetime.fromtimestamp(row.at, UTC),
-            body=body,
+            body=unwrap(body)[0] if handler == names.STARTS else body,
             encrypted=encrypted,
             reason=self._queues.readable(row.reason),
             **{name: getattr(row, name) for name in ("type", "key", "attempts")},
