@@ -6,15 +6,18 @@ import subprocess
 import traceback
 from urllib.parse import parse_qsl, quote, urlsplit
 
+import anyio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import create_engine, text
 
 import axil
 from axil.errors import ConfigurationError, StoreError
-from tests.servers import PrivatePostgres, free_port, sql
+from tests.servers import PrivatePostgres, free_port, sql, unique_name
 
-parse = pytest.importorskip("axil.backends.postgres.address", exc_type=ImportError).parse
+addresses = pytest.importorskip("axil.backends.postgres.address", exc_type=ImportError)
+parse = addresses.parse
 
 PASSWORD = "s3cr@t/p:w#d?+ é"
 
@@ -82,6 +85,11 @@ def test_spellings(places, url):
         ("shop:s3cr", "host or port"),
         ("shop:s3cr?s3cr=s3cr@{host}/shop", "write \\? as %3F"),
         ("{at}/shop?sslmod=require", "Did you mean 'sslmode'"),
+        ("{at}/shop?port=1,2", "differ in length"),
+        ("{at}/shop?port=x", "host or port"),
+        ("{at}/shop?service=none", "service .* cannot be read"),
+        ("{at}/shop?require_auth=scram-sha-256", "cannot honour"),
+        ("{at}/shop?host=localhost&hostaddr=127.0.0.1&sslmode=verify-full", "Leave out hostaddr"),
         ("{at}/shop?sslmode=yes", "sslmode is one of"),
         ("{at}/shop?channel_binding=require", "cannot honour"),
         ("{at}/shop?sslmode=verify-full&sslrootcert={tls}/theirs.crt", "certificate was refused"),
@@ -109,8 +117,82 @@ def test_any_password_arrives_whole(escaped, raw):
     for written, password in ((quote(escaped, safe=""), escaped), (raw, raw)):
         address = parse(f"postgresql://me:{written}@db:1/shop?application_name=a@b")
         dsn = urlsplit(address.arguments["dsn"])
-        assert (dsn.netloc, dict(parse_qsl(dsn.query))["password"]) == ("db:1", password)
+        assert (address.arguments["host"], address.arguments["port"]) == (["db"], [1])
+        assert dict(parse_qsl(dsn.query))["password"] == password
         assert repr(address) == repr(parse("postgresql://db:1/shop"))
+
+
+@pytest.mark.parametrize(
+    ("url", "variables"),
+    [
+        ("{login}@127.0.0.1/shop?port={port}", ""),
+        ("{login}@127.0.0.1:{closed}/shop?port={closed}&port={port}", "PGPORT={closed}"),
+        ("{login}@localhost:{port}/shop?host=127.0.0.1", ""),
+        ("other:wrong@{host}/latin?dbname=shop&user=shop&password={escaped}", ""),
+        ("{login}@/shop?host=127.0.0.1,127.0.0.1&port={closed},{port}", ""),
+        ("{login}@/shop?host={host}&host=127.0.0.1:{closed}", ""),
+        ("{login}@/shop?host=127.0.0.1&port={port}&host=127.0.0.1&port={closed}", ""),
+        ("{login}@:{port}/shop?hostaddr=127.0.0.1", ""),
+        ("{login}@localhost:{port}/shop", "PGHOSTADDR=127.0.0.1"),
+        ("{login}@:{port}?dbname=", "PGHOST=127.0.0.1 PGDATABASE=latin"),
+        ("", "PGHOST=127.0.0.1 PGPORT={port} PGUSER=shop PGPASSWORD={raw} PGDATABASE=shop"),
+        ("?service=shop", "PGPORT={closed} PGDATABASE=latin"),
+        ("{login}@", "PGSERVICE=shop"),
+    ],
+)
+def test_runs_and_events_go_to_the_same_database(places, url, variables, monkeypatch, tmp_path):
+    places = {**places, "login": f"shop:{places['escaped']}"}
+    service = "[shop]\nhost=127.0.0.1\nport={port}\nuser=shop\npassword={raw}\ndbname=shop\n"
+    (tmp_path / "services").write_text(service.format(**places))
+    url, schema = "postgresql://" + url.format(**places), unique_name()
+    with monkeypatch.context() as patch:
+        patch.setenv("PGSERVICEFILE", str(tmp_path / "services"))
+        for variable in variables.split():
+            patch.setenv(*variable.format(**places).split("=", 1))
+        with axil.connect(url, schema=schema, worker=False) as runtime:
+            runtime.publish(axil.Event("a", None))
+    counts = f"SELECT (SELECT count(*) FROM {schema}.runs), (SELECT count(*) FROM {schema}.outbox)"
+    assert sql("postgresql://{at}/shop".format(**places), counts) == [(0, 1)]
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.sampled_from(["", "me@", "me:p%40ss@"]),
+    st.sampled_from(["", "a", "a:1", ":1", "a,b", "a:1,b", "[::1]:1,b:2", "%2Ftmp%2Fa%3Ab"]),
+    st.sampled_from(["", "/", "/shop", "/a%20b+c"]),
+    st.sampled_from(["", "host=c", "host=c,d", "host=::1", "host=/cloudsql/a:b:c"]),
+    st.lists(st.sampled_from(["port=3", "port=4", "user=u", "dbname=d", "dbname=e"])),
+)
+def test_a_url_says_what_it_says_to_libpq(login, hosts, path, host, query):
+    url = f"postgresql://{login}{hosts}{path}?{'&'.join(filter(None, [host, *query]))}"
+    conninfo = pytest.importorskip("psycopg.conninfo")
+    assert addresses._written(url) == conninfo.conninfo_to_dict(url)
+
+
+def test_the_variables_are_those_of_libpq(monkeypatch):
+    for option in pytest.importorskip("psycopg.pq").Conninfo.parse(b""):
+        if variable := addresses._VARIABLES.get(option.keyword.decode()):
+            assert variable == option.envvar.decode()
+    monkeypatch.setenv("PGOPTIONS", "-c work_mem=1MB")
+    monkeypatch.setenv("PGTARGETSESSIONATTRS", "any")
+    query = dict(parse_qsl(urlsplit(parse("postgresql://a,b/shop").arguments["dsn"]).query))
+    assert (query["options"], query["target_session_attrs"]) == ("-c work_mem=1MB", "any")
+    monkeypatch.setenv("PGCHANNELBINDING", "require")
+    with pytest.raises(ConfigurationError, match="PGCHANNELBINDING"):
+        parse("postgresql://a/shop")
+
+
+def test_an_engine_of_the_other_kind_has_the_options_of_the_given_one(places):
+    class Settings:
+        @axil.transaction
+        async def work_mem(self):
+            return await axil.async_session().scalar(text("SHOW work_mem"))
+
+    url = "postgresql+psycopg://{at}/shop?options=-c+work_mem%3D77kB".format(**places)
+    engine, service = create_engine(url), Settings()
+    with axil.connect("memory://", services=[service], database=engine):
+        assert anyio.run(service.work_mem) == "77kB"
+    engine.dispose()
 
 
 @pytest.mark.anyio

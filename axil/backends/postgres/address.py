@@ -1,7 +1,15 @@
-"""From a URL, as people write one, to a connection. No message here repeats a part of a URL."""
+"""Reads a URL as libpq does, for both drivers. No message here repeats a part of a URL.
 
+asyncpg has rules of its own for which part of a URL wins, and skips some of libpq's variables. So
+everything is settled here, and each driver is given the result.
+"""
+
+import configparser
+import getpass
+import os
 import re
 import ssl
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -12,7 +20,7 @@ from axil.runtime.urls import did_you_mean
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _PASSED_ON = {
-    *("host", "port", "dbname", "user", "password", "passfile", "service", "options"),
+    *("dbname", "user", "password", "passfile", "options"),
     *("sslmode", "sslcert", "sslkey", "sslpassword", "sslrootcert", "sslcrl", "sslnegotiation"),
     *("ssl_min_protocol_version", "ssl_max_protocol_version", "target_session_attrs"),
     *("krbsrvname", "gsslib", "application_name"),
@@ -22,11 +30,30 @@ _NEEDLESS = {  # Every call has a time limit, and text is always sent as UTF-8.
     *("tcp_user_timeout", "client_encoding", "sslcompression", "fallback_application_name"),
     *("prepared_statement_cache_size", "pgbouncer"),
 }
-_UNSUPPORTED = ("channel_binding", "gssencmode")
+_UNSUPPORTED = {
+    "channel_binding": ("disable", "prefer"),
+    "gssencmode": ("disable", "prefer"),
+    "sslcertmode": ("allow",),
+    "require_auth": (),
+    "requirepeer": (),
+    "sslcrldir": (),
+}
+"""Security options that asyncpg lacks, each with the values that demand nothing of it."""
 _ALIASES = {"ssl": "sslmode", "database": "dbname"}
-_KNOWN = {*_PASSED_ON, *_NEEDLESS, *_UNSUPPORTED, "connect_timeout"}
-_HOST = re.compile(r"(\[[0-9a-f:.]+(?:%\w+)?\]|[\w.%-]*)(?::(\d{1,5}))?", re.IGNORECASE | re.ASCII)
+_READ = {*_PASSED_ON, *_UNSUPPORTED, "host", "hostaddr", "port", "service", "connect_timeout"}
+_VARIABLES = {name: "PG" + name.replace("_", "").upper() for name in _READ - {"sslpassword"}} | {
+    "dbname": "PGDATABASE",
+    "application_name": "PGAPPNAME",
+    "connect_timeout": "PGCONNECT_TIMEOUT",
+}
+_HOST = re.compile(
+    r"(?:\[([0-9a-f:.]+(?:%\w+)?)\]|([\w.%-]*))(?::(\d*))?", re.IGNORECASE | re.ASCII
+)
 _ESCAPE = "In a password, write ? as %3F and % as %25."
+_UNREADABLE = (
+    "The URL's host or port cannot be read. Write it as "
+    f"postgresql://user:password@host:5432/database. {_ESCAPE}"
+)
 
 
 @attrs.frozen
@@ -38,8 +65,34 @@ class Address:
     """Of `asyncpg.connect`."""
 
 
-def _read(url: str, *, strict: bool) -> tuple[str, dict[str, str]]:
-    """The URL's hosts, and everything else in it under libpq's names."""
+def read(url: str) -> dict[str, str]:
+    """libpq's parameters. The URL comes first, then its service, and then the `PG*` variables."""
+    options = _written(url)
+    variables = {name: os.environ[key] for name, key in _VARIABLES.items() if key in os.environ}
+    if service := options.get("service", variables.get("service")):
+        options = _service(service) | options
+    options = {
+        name: value for name, value in (variables | options).items() if name not in _NEEDLESS
+    }
+    if "sslmode" in options:
+        mode = options["sslmode"].lower()
+        options["sslmode"] = {"true": "require", "false": "disable"}.get(mode, mode)
+        if options["sslmode"] not in _SSL_MODES:
+            raise ConfigurationError(f"The URL's sslmode is one of {', '.join(_SSL_MODES)}.")
+    # To libpq an empty value means the built-in default, where asyncpg would turn to a variable.
+    if options.get("user") == "":
+        options["user"] = getpass.getuser()
+    if options.get("dbname") == "":
+        options["dbname"] = options.get("user") or getpass.getuser()
+    _complete_hosts(options)
+    if "," in options["port"]:
+        options.setdefault("target_session_attrs", "read-write")
+    options.setdefault("application_name", "axil")
+    return options
+
+
+def _written(url: str) -> dict[str, str]:
+    """What the URL itself says. Its query overrides what comes before it."""
     # A password is often pasted in unescaped, so it ends at the last @ before the options.
     rest = url.partition("://")[2]
     mark = re.search(r"\?(?=\w+=|[^@]*$)", rest)
@@ -47,67 +100,114 @@ def _read(url: str, *, strict: bool) -> tuple[str, dict[str, str]]:
     login, _, location = head.rpartition("@")
     user, _, password = login.partition(":")
     hosts, _, database = location.partition("/")
-    options = _options(query, strict)
-    matches = [_HOST.fullmatch(host) for host in hosts.split(",")]
-    if "/" in user or not all(match and 0 < int(match[2] or 1) < 2**16 for match in matches):
+    if "/" in user or not all(map(_HOST.fullmatch, hosts.split(","))):
+        raise ConfigurationError(_UNREADABLE)
+    host, port = _split(hosts)
+    parts = {"user": user, "password": password, "host": host, "port": port, "dbname": database}
+    options = {name: unquote(value) for name, value in parts.items() if value}
+    given: dict[str, list[str]] = {}
+    for pair in filter(None, query.split("&")):
+        name, _, value = map(unquote, pair.partition("="))  # As in libpq, a + is a plus.
+        given.setdefault(_ALIASES.get(name.lower(), name.lower()), []).append(value)
+    options |= {name: values[-1] for name, values in given.items()}
+    if "host" in given:
+        # SQLAlchemy lists servers as host=a:1&host=b:2, of which libpq would keep only the last.
+        options["host"], port = _split(",".join(given["host"]))
+        if port.strip(","):
+            options["port"] = options["port"] if "port" in given else port
+        elif len(given.get("port", ())) == len(given["host"]):
+            options["port"] = ",".join(given["port"])
+    return options
+
+
+def _split(servers: str) -> tuple[str, str]:
+    """The hosts and the ports of a list such as `a:1,[::1]:2,/tmp`."""
+    hosts, ports = [], []
+    for server in servers.split(","):
+        match = _HOST.fullmatch(server)
+        hosts.append(match[1] or match[2] if match else server)
+        ports.append(match[3] or "" if match else "")
+    return ",".join(hosts), ",".join(ports)
+
+
+def _service(name: str) -> dict[str, str]:
+    files = [os.environ.get("PGSERVICEFILE") or os.path.expanduser("~/.pg_service.conf")]
+    if folder := os.environ.get("PGSYSCONFDIR"):
+        files.append(os.path.join(folder, "pg_service.conf"))
+    for file in files:
+        services = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
+        try:
+            services.read(file, encoding="utf-8")
+        except (configparser.Error, UnicodeError):  # Its text may quote a password.
+            break
+        if services.has_section(name):
+            return dict(services[name])
+    raise ConfigurationError(
+        "The service that the URL or PGSERVICE names cannot be read from PGSERVICEFILE, "
+        "~/.pg_service.conf or the pg_service.conf in PGSYSCONFDIR."
+    )
+
+
+def _complete_hosts(options: dict[str, str]) -> None:
+    """Give each server a port, and a host unless the only one is left to the driver to find."""
+    hosts, addresses, ports = (options.get(n, "").split(",") for n in ("host", "hostaddr", "port"))
+    count = len(addresses if options.get("hostaddr") else hosts)
+    ports = [port.strip() or "5432" for port in ports] * (count if len(ports) == 1 else 1)
+    if not all(re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 2**16 for port in ports):
+        raise ConfigurationError(_UNREADABLE)
+    if len(ports) != count or (options.get("host") and len(hosts) != count):
         raise ConfigurationError(
-            "The URL's host or port cannot be read. Write it as "
-            f"postgresql://user:password@host:5432/database. {_ESCAPE}"
+            "The URL's lists of host, hostaddr and port differ in length. Give one port for all "
+            "hosts, or one for each."
         )
-    for name, value in {"user": user, "password": password, "dbname": database}.items():
-        if value:
-            options.setdefault(name, unquote(value))
-    if "host" in options:
-        hosts = ""
-    if "," in options.get("host", hosts):
-        options.setdefault("target_session_attrs", "read-write")
-    options.setdefault("application_name", "axil")
-    return hosts, options
-
-
-def _dsn(hosts: str, options: dict[str, str]) -> str:
-    return f"postgresql://{hosts}?{urlencode(options, quote_via=quote)}"
-
-
-def for_libpq(url: str) -> str:
-    """The same URL in the one spelling that libpq reads. It judges the options that axil lacks."""
-    return _dsn(*_read(url, strict=False))
+    options["port"] = ",".join(ports)
+    if "host" in options or options.get("hostaddr"):
+        sockets = "/var/run/postgresql" if Path("/var/run/postgresql").is_dir() else "/tmp"
+        hosts, addresses = (items if any(items) else [""] * count for items in (hosts, addresses))
+        pairs = zip(hosts, addresses, strict=True)
+        options["host"] = ",".join(host or address or sockets for host, address in pairs)
 
 
 def parse(url: str) -> Address:
-    hosts, options = _read(url, strict=True)
-    arguments: dict[str, Any] = {}
+    """For asyncpg. An option that it would ignore is refused."""
+    for name in _written(url).keys() - _READ - _NEEDLESS:
+        hint = did_you_mean(name, _READ | _NEEDLESS)
+        raise ConfigurationError(f"The URL has an option that axil does not know.{hint} {_ESCAPE}")
+    options = read(url)
+    for name, harmless in _UNSUPPORTED.items():
+        if options.get(name, "").lower() not in ("", *harmless):
+            raise ConfigurationError(
+                f"asyncpg cannot honour what {name} or {_VARIABLES[name]} demands. Use "
+                "sslmode=verify-full in its place."
+            )
+    ports = [int(port) for port in options["port"].split(",")]
+    hosts = _hosts_to_dial(options)
+    arguments: dict[str, Any] = {"host": hosts or None, "port": ports if hosts else ports[0]}
     if options.get("sslrootcert") == "system":
         arguments["ssl"] = _system_trust(options)
-    timeout = options.pop("connect_timeout", "10")
-    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", timeout):
+    timeout = options.get("connect_timeout") or "10"
+    if not re.fullmatch(r"-?[0-9]{1,6}(\.[0-9]+)?", timeout):
         raise ConfigurationError("The URL's connect_timeout is a number of seconds.")
-    arguments["dsn"] = _dsn(hosts, options)
-    where = f"{options.get('host', unquote(hosts)) or 'localhost'}/{options.get('dbname', '')}"
-    return Address(f"PostgreSQL at {where!r}", float(timeout) or 10.0, arguments)
+    passed = {name: value for name, value in options.items() if name in _PASSED_ON and value}
+    arguments["dsn"] = f"postgresql://?{urlencode(passed, quote_via=quote)}"
+    servers = (f"{host}:{port}" for host, port in zip(hosts or ["localhost"], ports, strict=True))
+    where = f"{','.join(servers)}/{options.get('dbname', '')}"
+    return Address(f"PostgreSQL at {where!r}", max(float(timeout), 0) or 10.0, arguments)
 
 
-def _options(query: str, strict: bool) -> dict[str, str]:
-    options: dict[str, str] = {}
-    for pair in filter(None, query.split("&")):
-        name, _, value = pair.partition("=")  # As in libpq, a + is a plus.
-        name, value = _ALIASES.get(name.lower(), name.lower()), unquote(value)
-        if strict and name not in _KNOWN:
-            hint = did_you_mean(name, _KNOWN)
-            raise ConfigurationError(
-                f"The URL has an option that axil does not know.{hint} {_ESCAPE}"
-            )
-        if strict and name in _UNSUPPORTED and value.lower() == "require":
-            raise ConfigurationError(
-                f"asyncpg cannot honour {name}=require. Use sslmode=verify-full in its place."
-            )
-        if name == "sslmode":
-            value = {"true": "require", "false": "disable"}.get(value.lower(), value.lower())
-            if value not in _SSL_MODES:
-                raise ConfigurationError(f"The URL's sslmode is one of {', '.join(_SSL_MODES)}.")
-        if name not in _NEEDLESS and not (strict and name in _UNSUPPORTED):
-            options[name] = value
-    return options
+def _hosts_to_dial(options: dict[str, str]) -> list[str]:
+    hosts = options["host"].split(",") if "host" in options else []
+    if not options.get("hostaddr"):
+        return hosts
+    pairs = zip(options["hostaddr"].split(","), hosts, strict=True)
+    addresses = [address or host for address, host in pairs]
+    checks_name = options.get("sslmode") == "verify-full" or options.get("sslrootcert") == "system"
+    if checks_name and addresses != hosts:
+        raise ConfigurationError(
+            "asyncpg cannot connect to a hostaddr and check the certificate for another host. "
+            "Leave out hostaddr."
+        )
+    return addresses
 
 
 def _system_trust(options: dict[str, str]) -> ssl.SSLContext:

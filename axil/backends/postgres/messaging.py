@@ -8,11 +8,14 @@ import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import psycopg
+from psycopg.pq import Conninfo
 
-from axil.backends.postgres.address import for_libpq
+from axil.backends.postgres.address import read
 from axil.errors import ConfigurationError, StoreError
 from axil.messaging.dialect import Dialect, Execute, causes, through_cursor
 
@@ -48,18 +51,19 @@ class PostgresDialect(Dialect):
         self._db: psycopg.Connection[Any] | None = None
         self._using = threading.RLock()
 
+    @cached_property
     def _arguments(self) -> dict[str, Any]:
         found: dict[str, Any] = self._parameters
-        if self._url is not None:
-            url = self._url
-            text = url if isinstance(url, str) else url.render_as_string(hide_password=False)
-            try:
-                found = psycopg.conninfo.conninfo_to_dict(for_libpq(text))
-            except psycopg.Error:  # Its text may quote the password.
+        if (url := self._url) is not None:
+            if not isinstance(url, str):  # SQLAlchemy writes a space in the query as a plus.
+                query = urlencode(url.query, doseq=True, quote_via=quote)
+                url = f"{url.set(query={}).render_as_string(hide_password=False)}?{query}"
+            found = read(url)
+            if found.keys() - {option.keyword.decode() for option in Conninfo.parse(b"")}:
                 raise ConfigurationError(
                     "The PostgreSQL URL cannot be read. Percent-encode its password, and give it "
                     "only libpq's options."
-                ) from None
+                )
         return {"connect_timeout": _CONNECT_TIMEOUT, **found, "prepare_threshold": None}
 
     @contextmanager
@@ -67,7 +71,7 @@ class PostgresDialect(Dialect):
         self._using.acquire()
         try:
             if self._db is None:
-                self._db = psycopg.connect(**self._arguments())
+                self._db = psycopg.connect(**self._arguments)
                 self._db.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
             with self._db.transaction():
                 yield through_cursor(self, self._db.cursor(), "format")
@@ -91,7 +95,7 @@ class PostgresDialect(Dialect):
         from sqlalchemy.ext.asyncio import create_async_engine
 
         create: Any = create_async_engine if is_async else create_engine
-        return create("postgresql+psycopg://", connect_args=self._arguments(), **options)
+        return create("postgresql+psycopg://", connect_args=self._arguments, **options)
 
     def begin(self, execute: Execute, *, begun: bool) -> None:
         """The driver does."""
