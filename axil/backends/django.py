@@ -1,6 +1,6 @@
 """`database="django:<alias>"`: users' transactions are Django's, and the relay's are axil's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,11 @@ from axil.messaging import statements
 from axil.messaging.current import Row, Transaction
 from axil.messaging.database import Database
 from axil.messaging.dialect import find_dialect, through_cursor
+from axil.messaging.outages import Outage
 from axil.messaging.sending import final_rows
-from axil.messaging.work import BEGIN, Work
+from axil.messaging.sessions import refuse_in_child
+from axil.messaging.work import BODY, Work
+from axil.runtime import forks
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -46,8 +49,21 @@ class DjangoDatabase(Database):
         super().__init__(hub, dialect)
 
     @contextmanager
-    def atomic(self, transaction: Transaction, work: Work) -> Iterator[None]:
+    def atomic(self, transaction: Transaction, work: Work, use: forks.Use) -> Iterator[None]:
         db = connection_of(self._name)
+
+        def noting(execute: Callable[..., Any], *args: Any) -> Any:
+            try:
+                return execute(*args)
+            except django.db.Error as error:
+                work.note(error)
+                raise
+
+        def disown() -> None:
+            # This is how Django leaves a connection that was closed inside `atomic()`.
+            forks.leak(db.connection)
+            db.connection, db.closed_in_transaction, db.needs_rollback = None, True, True
+            transaction.open = False
 
         def execute(sql: str, values: Sequence[Any]) -> Sequence[Sequence[Any]]:
             with db.cursor() as cursor:
@@ -65,29 +81,42 @@ class DjangoDatabase(Database):
 
         transaction.execute, transaction.stage = execute, stage
         transaction.savepoint = partial(django.db.transaction.atomic, using=db.alias)
+        driver = None
         try:
-            with django.db.transaction.atomic(using=db.alias):
+            with django.db.transaction.atomic(using=db.alias), db.execute_wrapper(noting):
+                driver, use.disown = db.connection, disown
+                _socket = None if self.file else forks.KeptSocket(driver)
                 self.dialect.begin(execute, begun=True)
+                work.probe(execute)
                 db.on_commit(transaction.committed)
                 yield
+                if use.inherited:
+                    refuse_in_child()
                 final = final_rows(transaction, rows)
                 for n, old, new in zip(numbers, rows, final, strict=True):
                     if new is not old:
                         statements.rewrite(execute, n, old, new)
                 rows[:] = final
                 transaction.committing()
+        except Exception as error:
+            lost = bool(getattr(driver, "closed", False))
+            if not work.ended and (lost or work.phase != BODY):
+                work.note(error, lost=lost)
+            if work.outage in (Outage.LOST, Outage.REFUSED) and not db.in_atomic_block:
+                db.close()
+            raise
         finally:
-            if work.marked:  # It is on one of axil's threads, where no request ends.
-                db.close_if_unusable_or_obsolete()
+            if work.marked and self.file:  # Now, while a fork still waits for this transaction.
+                db.close()
 
-    def may_repeat(self, error: Exception, work: Work, deadline: float) -> bool:
+    def may_repeat(self, error: Exception, work: Work, deadline: float, *, waits: bool) -> bool:
         # Inside the caller's own block, only the caller can begin again.
         outermost = work.marked or not connection_of(self._name).in_atomic_block
-        return outermost and super().may_repeat(error, work, deadline)
+        return outermost and super().may_repeat(error, work, deadline, waits=waits)
 
-    def is_outage(self, error: Exception, work: Work) -> bool:
+    def cannot_begin(self, error: Exception) -> bool:
         lost = isinstance(error, django.db.OperationalError | django.db.InterfaceError)
-        return lost and work.phase == BEGIN
+        return lost or super().cannot_begin(error)
 
     async def _attempt_async(self, work: Work) -> Any:
         raise Unsupported(

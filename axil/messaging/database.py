@@ -1,17 +1,16 @@
 """The application's database: engines, users' transactions, and axil's own."""
 
 import logging
-import os
-import random
 import threading
 import time
-import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import anyio
+import anyio.from_thread
 import anyio.to_thread
 import sniffio
 from sqlalchemy import Connection, Engine, NullPool, exc
@@ -19,14 +18,17 @@ from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, async_sessionmaker
 from sqlalchemy.orm import Session, sessionmaker
 
 from axil.errors import ConfigurationError, InvalidState, StoreError, Unsupported
-from axil.messaging import statements
-from axil.messaging.current import Transaction, current, note_answer
-from axil.messaging.dialect import Dialect, Execute, find_dialect, through_cursor
-from axil.messaging.handles import autocommits, has_begun, require_intact
-from axil.messaging.sending import final_rows
-from axil.messaging.staging import Stager
-from axil.messaging.work import BEGIN, BODY, COMMIT, Work
+from axil.messaging import pools
+from axil.messaging.current import Transaction, acting, current, note_answer
+from axil.messaging.dialect import Dialect, find_dialect
+from axil.messaging.handles import autocommits
+from axil.messaging.outages import Outage, Unavailable, outage_of, pauses, report_wait
+from axil.messaging.sessions import begin, holding
+from axil.messaging.sessions import through as through
+from axil.messaging.work import BEGIN, BODY, COMMIT, Work, attempting
+from axil.runtime import forks
 from axil.runtime.logs import log
+from axil.runtime.loops import in_thread
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -35,8 +37,8 @@ T = TypeVar("T")
 
 _PATIENCE = 30.0
 """Seconds for which a caller's transaction is repeated after lock conflicts."""
-_MAX_DISCONNECTS = 5
-"""More than this, while one body runs, and it is the body that breaks the connection."""
+_MAX_SUSPICIONS = 10
+"""A database that takes axil's write this often, and then fails the method, is not the cause."""
 _HELD_LOCK = (
     ". If it is this caller's own transaction that holds the lock, open the runtime before that "
     "begins, or create the tables beforehand with `axil migrate`."
@@ -44,28 +46,6 @@ _HELD_LOCK = (
 _OWN_WRITERS = 4
 _LEAST_SILENCE, _MOST_SILENCE = 5.0, 60.0
 """Bounds on how long a stalled worker may keep the locks that all the others need."""
-
-
-def through(dialect: Dialect, connection: Connection) -> Execute:
-    style, driver = connection.dialect.paramstyle, connection.dialect.loaded_dbapi
-
-    def execute(sql: str, values: Sequence[Any]) -> Sequence[Sequence[Any]]:
-        result = connection.exec_driver_sql(dialect.render(sql, style), tuple(values))
-        return result.fetchall() if result.returns_rows else ()
-
-    # SQLAlchemy's execution costs more than SQLite's, and there is no lost connection to notice.
-    def execute_directly(sql: str, values: Sequence[Any]) -> Sequence[Sequence[Any]]:
-        db: Any = connection.connection
-        try:
-            if not connection.dialect.is_async:
-                return through_cursor(dialect, db.cursor(), style)(sql, values)
-            # One trip to aiosqlite's thread, where a cursor makes four.
-            sql = dialect.render(sql, style)
-            return list(db.run_async(lambda db: db.execute_fetchall(sql, values)))
-        except driver.Error as error:
-            raise exc.DBAPIError.instance(None, None, error, driver.Error) from error
-
-    return execute_directly if connection.dialect.driver in ("pysqlite", "aiosqlite") else execute
 
 
 def given(hub: "Hub", database: object, schema: str | None) -> "Database":
@@ -80,6 +60,18 @@ def given(hub: "Hub", database: object, schema: str | None) -> "Database":
     return Database(hub, find_dialect(engine.dialect.name, engine.url, schema), engine, maker)
 
 
+class _Own(Generic[T]):
+    """A transaction of axil's own, and how far its attempts have come."""
+
+    def __init__(
+        self, function: Callable[[Connection], T], *, write: bool, isolated: bool = True
+    ) -> None:
+        """Unless it is `isolated`, it has the engine's level of isolation."""
+        self.function, self.write, self.isolated = function, write, isolated
+        self.phase, self.reconnected = BEGIN, False
+        self.deadline = time.monotonic() + _PATIENCE
+
+
 class Database:
     """An engine of the other kind than the one given, sync or async, is made from its URL."""
 
@@ -91,7 +83,10 @@ class Database:
         maker: Any = None,
     ) -> None:
         self.hub, self.dialect, self._given, self._maker = hub, dialect, engine, maker
+        self.file: Path | None = getattr(dialect, "file", None)
+        """Of a SQLite database."""
         self._engines: dict[str, Any] = {}
+        self._watchers = [] if engine is None else [pools.watch(engine, self.file)]
         self._making = threading.Lock()
         # Waiting in line here costs less than polling for SQLite's lock, and never times out.
         self._gate = anyio.Semaphore(dialect.writers, fast_acquire=True)
@@ -103,7 +98,6 @@ class Database:
         self._threads = anyio.CapacityLimiter(2 * dialect.writers + 4)
         self._loops: list[int] = []
         """For each async transaction that is open, the thread of its event loop."""
-        _databases.add(self)
 
     def _engine(self, *, is_async: bool) -> Any:
         # An async connection belongs to one event loop, so only the runtime's may have a pool.
@@ -117,34 +111,27 @@ class Database:
                 pool: dict[str, Any] = {"pool_size": self.dialect.writers + 4, "max_overflow": 20}
                 pool = {"poolclass": NullPool} if kind == "unpooled" else pool
                 engine = self.dialect.engine(is_async=is_async, hide_parameters=True, **pool)
+                self._watchers.append(pools.watch(engine, self.file))
                 self._engines[kind] = engine
             return self._engines[kind]
 
     async def aclose(self) -> None:
-        _databases.discard(self)
-        if "async" in self._engines:
-            await self._engines["async"].dispose()
-        if "sync" in self._engines:
-            self._engines["sync"].dispose()
+        with forks.using(self.file):
+            if "async" in self._engines:
+                await self._engines["async"].dispose()
+            if "sync" in self._engines:
+                self._engines["sync"].dispose()
 
     async def run(self, function: Callable[..., T], *args: Any, write: bool = True) -> T:
         """Call `function(connection, *args)` in a transaction of axil's own, and see it through.
 
         Any error but `StoreError` means that nothing was stored.
         """
-        may_be_stored = False
-
-        def call(connection: Connection) -> T:
-            nonlocal may_be_stored
-            may_be_stored = False  # An earlier attempt is repeated only if it was rolled back.
-            result = function(connection, *args)
-            may_be_stored = write
-            return result
-
+        own = _Own(lambda db: function(db, *args), write=write)
         try:
-            return await self._persist(partial(self._own, call, write), write=write)
+            return await self._persist(own)
         except Exception as error:  # Such as from a listener on the application's engine.
-            if isinstance(error, StoreError) or not may_be_stored:
+            if isinstance(error, StoreError) or not (write and own.phase == COMMIT):
                 raise
             message = f"A commit raised {type(error).__name__}, and may be stored."
             raise StoreError(message) from error
@@ -153,52 +140,69 @@ class Database:
         """The same for a function that takes an `Execute`."""
         return await self.run(lambda db: function(through(self.dialect, db), *args), write=write)
 
-    async def _persist(self, task: Callable[[Connection], T], *, write: bool) -> T:
-        deadline = time.monotonic() + _PATIENCE
-        for pause in _pauses():
+    async def _persist(self, own: _Own[T]) -> T:
+        for pause in pauses():
             try:
-                if not write:
-                    return await self._connected(task)
+                if not own.write:
+                    return await self._connected(own)
                 async with self._own_gate:
-                    return await self._connected(task)
+                    return await self._connected(own)
             except (exc.SQLAlchemyError, OSError) as error:
-                self._raise_unless_passing(error, deadline)
+                self._raise_unless_passing(error, own)
             await anyio.sleep(pause)
         raise AssertionError
 
     def run_here(self, function: Callable[..., object], *args: Any) -> None:
         """As `run`, on a caller's own thread."""
-        deadline = time.monotonic() + _PATIENCE
-        for pause in _pauses():
+        own = _Own(lambda db: function(db, *args), write=True)
+        for pause in pauses():
             try:
-                with self._engine(is_async=False).connect() as connection:
-                    self._own(lambda db: function(db, *args), True, connection)
-                return
+                return self._connect_and(partial(self._own, own))
             except (exc.SQLAlchemyError, OSError) as error:
-                self._raise_unless_passing(error, deadline)
+                self._raise_unless_passing(error, own)
             time.sleep(pause)
 
-    def _raise_unless_passing(self, error: Exception, deadline: float) -> None:
-        again = self.dialect.is_conflict(error, in_body=False)
-        if not again or time.monotonic() > deadline:
-            cause = str(getattr(error, "orig", error)).strip()
-            hint = _HELD_LOCK if again else ""
-            raise StoreError(f"The messaging database failed: {cause}{hint}") from None
+    def _raise_unless_passing(self, error: Exception, own: _Own[Any]) -> None:
+        phase, own.phase = own.phase, BEGIN
+        message = f"The messaging database failed: {str(getattr(error, 'orig', error)).strip()}"
+        if self.dialect.is_conflict(error, in_body=False):
+            if time.monotonic() > own.deadline:
+                raise StoreError(message + _HELD_LOCK) from None
+            return
+        if (outage := outage_of(error)) is None:
+            unreachable = phase == BEGIN and self.cannot_begin(error)
+            raise (Unavailable if unreachable else StoreError)(message) from None
+        self._replace_connections(outage)
+        # A connection that an earlier outage has spoilt fails at its first statement or write.
+        unused = phase == BEGIN or not own.write
+        if own.reconnected or not (outage is Outage.REFUSED or (outage is Outage.LOST and unused)):
+            raise Unavailable(message) from None
+        own.reconnected = True
 
-    async def _connected(self, task: Callable[[Connection], T]) -> T:
+    def _replace_connections(self, outage: Outage) -> None:
+        if outage is Outage.REFUSED:  # SQLAlchemy does the same when one is lost.
+            for watcher in self._watchers:
+                watcher.replace_connections()
+            if self.file is not None:
+                forks.close_idle(self.file)
+
+    def _connect_and(self, task: Callable[[Connection], object]) -> None:
+        with forks.using(self.file), self._engine(is_async=False).connect() as connection:
+            task(connection)
+
+    async def _connected(self, own: _Own[T]) -> T:
         results: list[T] = []
 
-        def in_thread() -> None:
-            with self._engine(is_async=False).connect() as connection:
-                results.append(task(connection))
+        def task(connection: Connection) -> None:
+            results.append(self._own(own, connection))
 
         try:
             if isinstance(self._given, AsyncEngine):
-                with anyio.CancelScope(shield=True):
+                with anyio.CancelScope(shield=True), forks.using(self.file):
                     async with self._given.connect() as connection:
-                        results.append(await connection.run_sync(task))
+                        await connection.run_sync(task)
             else:
-                await anyio.to_thread.run_sync(in_thread, limiter=self._threads)
+                await anyio.to_thread.run_sync(self._connect_and, task, limiter=self._threads)
         except Exception as error:
             if not results:
                 raise
@@ -206,31 +210,28 @@ class Database:
             log(logging.WARNING, "Releasing a connection raised %s.", type(error).__name__)
         return results[0]
 
-    def _own(self, function: Callable[[Connection], T], write: bool, connection: Connection) -> T:
-        if self.dialect.isolation is not None:
+    def _own(self, own: _Own[T], connection: Connection) -> T:
+        if self.dialect.isolation is not None and own.isolated:
             connection.execution_options(isolation_level=self.dialect.isolation)
         with connection.begin():
-            if write:
-                self.dialect.limit_silence(self._begin(connection), self._silence)
-            return function(connection)
-
-    def _begin(self, connection: Connection) -> Execute:
-        execute = through(self.dialect, connection)
-        self.dialect.begin(execute, begun=has_begun(connection))
-        return execute
+            if own.write:
+                self.dialect.limit_silence(begin(self.dialect, connection), self._silence)
+            own.phase = BODY
+            result = own.function(connection)
+            own.phase = COMMIT
+            return result
 
     async def check(self) -> None:
         """Refuse an engine whose transactions would be none."""
 
         def check(connection: Connection) -> None:
-            with connection.begin():
-                if autocommits(connection):
-                    raise ConfigurationError(
-                        "database= is an AUTOCOMMIT engine, which has no transactions. Give one "
-                        "with another isolation_level."
-                    )
+            if autocommits(connection):
+                raise ConfigurationError(
+                    "database= is an AUTOCOMMIT engine, which has no transactions. Give one "
+                    "with another isolation_level."
+                )
 
-        await self._persist(check, write=False)
+        await self._persist(_Own(check, write=False, isolated=False))
 
     def _session(self, *, is_async: bool) -> Any:
         # What a method returns stays readable, and a session that leaks from it is of no use.
@@ -239,45 +240,17 @@ class Database:
         make = self._maker if own else AsyncSession if is_async else Session
         return make(bind=self._engine(is_async=is_async), **options)
 
-    @contextmanager
-    def _holding(self, session: Session, transaction: Transaction) -> Iterator[None]:
-        """Commit the session, with what was staged, if the block ends well. Close it anyway."""
-        try:
-            connection = session.connection()
-            execute, driver = self._begin(connection), connection.connection.driver_connection
-
-            def checked(sql: str, values: Sequence[Any]) -> Sequence[Sequence[Any]]:
-                require_intact(session, driver)
-                if session.in_nested_transaction():
-                    session.connection()  # A session sends SAVEPOINT only when this is asked for.
-                return execute(sql, values)
-
-            transaction.execute, transaction.savepoint = checked, transaction.session.begin_nested
-            transaction.stage = Stager(session, transaction).stage
-            vars(session).update(commit=_refuse, rollback=_refuse, close=_stay_open)
-            yield
-            require_intact(session, driver)
-            # Row locks first, so that events are numbered in the order of commits.
-            session.flush()
-            transaction.rows[:] = final_rows(transaction, transaction.rows)
-            statements.store(transaction.execute, transaction.rows)
-            transaction.committing()
-            try:
-                type(session).commit(session)
-            except Exception:
-                if _has_committed(session, connection):
-                    transaction.committed()
-                raise
-            transaction.committed()
-        finally:
-            type(session).close(session)
-
-    def atomic(self, transaction: Transaction, work: Work) -> AbstractContextManager[None]:
+    def atomic(
+        self, transaction: Transaction, work: Work, use: forks.Use
+    ) -> AbstractContextManager[None]:
         transaction.session = self._session(is_async=False)
-        return self._holding(transaction.session, transaction)
+        return holding(self.dialect, transaction.session, transaction, work, use)
 
     def _attempt(self, work: Work) -> Any:
-        with self._current(work, is_async=False) as transaction, self.atomic(transaction, work):
+        with (
+            self._current(work, is_async=False) as (transaction, use),
+            self.atomic(transaction, work, use),
+        ):
             value = work.perform(transaction)
             transaction.end()
             return value
@@ -285,11 +258,14 @@ class Database:
     async def _attempt_async(self, work: Work) -> Any:
         if sniffio.current_async_library() != "asyncio":
             raise Unsupported("SQLAlchemy's async sessions need asyncio. On trio, use a `def`.")
-        with self._needing_loop(), self._current(work, is_async=True) as transaction:
+        with self._needing_loop(), self._current(work, is_async=True) as (transaction, use):
             session = transaction.session = self._session(is_async=True)
-            stack = ExitStack()
+            stack, held = (
+                ExitStack(),
+                holding(self.dialect, session.sync_session, transaction, work, use),
+            )
             try:
-                await _whole(session, lambda s: stack.enter_context(self._holding(s, transaction)))
+                await _whole(session, lambda _: stack.enter_context(held))
                 value = await work.perform_async(transaction)
                 transaction.end()
             except BaseException as error:
@@ -308,25 +284,49 @@ class Database:
             self._loops.remove(thread)
 
     @contextmanager
-    def _current(self, work: Work, *, is_async: bool) -> Iterator[Transaction]:
-        work.phase = BEGIN
+    def _current(self, work: Work, *, is_async: bool) -> Iterator[tuple[Transaction, forks.Use]]:
+        work.phase, work.outage = BEGIN, None
         transaction = Transaction(self.hub, is_async=is_async)
         transaction.committing = partial(setattr, work, "phase", COMMIT)
         transaction.committed = partial(setattr, work, "ended", True)
-        token = current.set(transaction)
+        token, attempt = current.set(transaction), attempting.set(work)
         try:
-            yield transaction
+            with forks.using(self.file) as use:
+                yield transaction, use
         finally:
             transaction.open = False
+            attempting.reset(attempt)
             current.reset(token)
         if transaction.answered:
             note_answer()
         if transaction.rows:
             self.hub.wrote(transaction.rows)
 
-    def may_repeat(self, error: Exception, work: Work, deadline: float) -> bool:
-        conflict = self.dialect.is_conflict(error, in_body=work.phase == BODY)
-        return conflict and (work.marked or not work.ended) and time.monotonic() < deadline
+    def may_repeat(self, error: Exception, work: Work, deadline: float, *, waits: bool) -> bool:
+        """After a failed attempt. A caller that `waits` does so for as long as an outage lasts."""
+        if work.ended and not work.marked:
+            return False
+        if self.dialect.is_conflict(error, in_body=work.phase == BODY):
+            return time.monotonic() < deadline
+        if (outage := work.outage) is None:
+            again = waits and work.phase == BEGIN and self.cannot_begin(error)
+        else:
+            self._replace_connections(outage)
+            work.suspicions += work.phase != BEGIN and outage.is_of_connection
+            if work.phase == COMMIT and outage.hides_commit and not work.marked:
+                return False
+            # Any caller gets one new connection, since its first may have been left by an outage.
+            reconnects = outage.is_of_connection and not work.outages
+            again = work.suspicions <= _MAX_SUSPICIONS if waits else reconnects
+        if again:
+            work.outages += 1
+            report_wait(work.outages, getattr(error, "orig", error))
+        return again
+
+    def cannot_begin(self, error: Exception) -> bool:
+        return isinstance(
+            error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError | OSError
+        )
 
     def transact(self, work: Work) -> Any:
         """For a caller's own thread."""
@@ -337,39 +337,29 @@ class Database:
                 "`await asyncio.to_thread(...)`, or make it `async def`."
             )
         deadline = time.monotonic() + _PATIENCE
-        for pause in _pauses():
+        for pause in pauses():
             try:
                 return self._attempt(work)
             except Exception as error:
-                if not self.may_repeat(error, work, deadline):
+                waits = acting.get() is not None and _can_be_cancelled()
+                if not self.may_repeat(error, work, deadline, waits=waits):
                     raise
             time.sleep(pause)
+            if waits:
+                anyio.from_thread.check_cancelled()
 
     async def transact_async(self, work: Work) -> Any:
         """For an event loop. A `def` runs in a thread."""
         deadline = time.monotonic() + (float("inf") if work.marked else _PATIENCE)
-        disconnects = 0
-        for pause in _pauses():
+        waits = work.marked or acting.get() is not None
+        for pause in pauses():
             try:
                 return await self._in_turn(work)
             except Exception as error:
-                if not self.may_repeat(error, work, deadline):
-                    disconnects += work.phase != BEGIN
-                    if not (work.marked and self.is_outage(error, work)):
-                        raise
-                    if disconnects > _MAX_DISCONNECTS:
-                        raise
-                    cause = getattr(error, "orig", error)
-                    log(logging.WARNING, "A transaction is waiting for its database: %r", cause)
+                if not self.may_repeat(error, work, deadline, waits=waits):
+                    raise
             await anyio.sleep(pause)
             work.renew()
-
-    def is_outage(self, error: Exception, work: Work) -> bool:
-        if work.phase == BEGIN:
-            return isinstance(
-                error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError | OSError
-            ) or _lost(error)
-        return _lost(error)
 
     async def _in_turn(self, work: Work) -> Any:
         if not self.hub.on_loop():
@@ -377,58 +367,21 @@ class Database:
         async with self._gate:
             if work.is_async:
                 return await self._attempt_async(work)
-            return await anyio.to_thread.run_sync(self._attempt, work, limiter=self._threads)
+            return await in_thread(partial(self._attempt, work), self._threads)
 
 
-def _has_committed(session: Session, connection: Connection) -> bool:
-    """Of a session whose `commit()` has raised, which a hook may do after the COMMIT too."""
-    if connection.get_transaction() is not None:  # Only a COMMIT or a rollback removes it.
-        return False
+def _can_be_cancelled() -> bool:
+    """Whether this is a step's or a handler's own thread, which hears of a timeout or a drain."""
     try:
-        if session.in_transaction():
-            session.connection()
-    except exc.InvalidRequestError as state:
-        return not isinstance(state, exc.PendingRollbackError)  # A failed flush has rolled back.
+        anyio.from_thread.check_cancelled()
+    except anyio.NoEventLoopError:
+        return False
+    except BaseException:  # It has been. Raising that here would hide the method's own error.
+        pass
     return True
-
-
-def _lost(error: Exception) -> bool:
-    return isinstance(error, exc.DBAPIError) and error.connection_invalidated
 
 
 async def _whole(session: AsyncSession, function: Callable[[Session], object]) -> None:
     """A begin, commit or rollback that is cancelled halfway would leave its locks behind."""
     with anyio.CancelScope(shield=True):
         await session.run_sync(function)
-
-
-def _pauses() -> Iterator[float]:
-    pause = 0.005
-    while True:
-        yield pause * random.uniform(0.5, 1)
-        pause = min(2 * pause, 1.0)
-
-
-def _refuse() -> None:
-    raise InvalidState(
-        "This session is ended by axil: return to commit, or raise to roll back. To undo only a "
-        "part, use session.begin_nested()."
-    )
-
-
-def _stay_open() -> None:
-    """So that `with axil.session() as session:` does no harm."""
-
-
-# A child that inherits an open SQLite connection believes that it holds the parent's locks.
-_databases: weakref.WeakSet[Database] = weakref.WeakSet()
-
-
-def _before_fork() -> None:
-    for database in list(_databases):
-        if "sync" in database._engines:
-            database._engines["sync"].dispose()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)

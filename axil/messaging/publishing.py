@@ -4,10 +4,13 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+import anyio
+
 from axil.messaging import statements
-from axil.messaging.current import Row
+from axil.messaging.current import Row, acting
 from axil.messaging.dialect import Execute
 from axil.messaging.lines import BATCH, BATCH_BYTES
+from axil.messaging.outages import Unavailable, pauses, report_wait
 from axil.runtime.sharing import Shared
 
 if TYPE_CHECKING:
@@ -45,8 +48,16 @@ class Publisher:
 
     async def publish(self, row: Row) -> None:
         shared = self._shared if self._hub.on_loop() else Shared(self._commit, 1)
-        one = _Publication(row)
-        await shared.add(one, len(row.body), one.recall)
+        for count, pause in enumerate(pauses(), 1):
+            one = _Publication(row)
+            try:
+                return await shared.add(one, len(row.body), one.recall)
+            except Unavailable as error:
+                # A step or a handler waits. If the event was stored, its copy has the same id.
+                if acting.get() is None:
+                    raise
+                report_wait(count, error)
+            await anyio.sleep(pause)
 
     async def _commit(self, publications: list[_Publication]) -> None:
         while True:

@@ -1,9 +1,11 @@
 """Where a runtime's messages are: finds the database, migrates it, and opens it on first use."""
 
 import os
+import shutil
 import tempfile
 import threading
 import time
+import weakref
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -24,6 +26,11 @@ from axil.runtime.urls import scheme_of
 if TYPE_CHECKING:
     from axil.messaging.database import Database
     from axil.messaging.hub import Hub
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child runs its parent's finalisers when it exits.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Storage:
@@ -48,7 +55,7 @@ class Storage:
         """Make sure of the tables. SQLAlchemy is loaded only if `database=` was given."""
         options = self._options
         if options.database is not None:
-            from axil.messaging.database import through
+            from axil.messaging.sessions import through
 
             database = self.database
             if not options.create:
@@ -110,7 +117,8 @@ class Storage:
         elif given is not None:
             return database.given(hub, given, schema)
         elif self._scheme == "memory":
-            folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="axil-"))
+            folder = tempfile.mkdtemp(prefix="axil-")
+            self._resources.callback(weakref.finalize(self, _remove, folder, os.getpid()))
             url = f"sqlite:///{quote(os.path.join(folder, 'messages.db'))}"
             self._migrate_directly(self._use(find_dialect("sqlite", url, None, durable=False)))
         if self._dialect is None:

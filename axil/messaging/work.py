@@ -1,11 +1,14 @@
 """What is done inside one transaction, for a `def` and an `async def` alike."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, Final
 
 from axil.declarations import OutboxSpec
 from axil.errors import PayloadError
 from axil.messaging.current import Transaction
+from axil.messaging.dialect import Execute
+from axil.messaging.outages import Outage, outage_of
 from axil.messaging.returned import events_in
 
 BEGIN, BODY, COMMIT = range(3)
@@ -27,6 +30,22 @@ class Work:
     ) -> None:
         self.body, self.where, self.outbox, self.is_async = body, where, outbox, is_async
         self.phase = BEGIN
+        self.outage: Outage | None = None
+        """What the present attempt has met, even if the method then caught or wrapped the error."""
+        self.outages = 0
+        """How many attempts an outage has ended."""
+        self.suspicions = 0
+        """How many of those the method itself may have caused."""
+
+    def note(self, error: BaseException, *, lost: bool = False) -> None:
+        """The transaction's own database has given this error."""
+        if self.outage is not Outage.LOST:
+            self.outage = outage_of(error, lost=lost) or self.outage
+
+    def probe(self, execute: Execute) -> None:
+        """While an outage lasts, fail before the method is called, so that it is not suspected."""
+        if self.outages:
+            execute("DELETE FROM {t}marks WHERE 1 = 0", ())
 
     def before(self, transaction: Transaction) -> Any:
         """`PROCEED`, or else the value to return without calling the method."""
@@ -72,3 +91,6 @@ class Work:
                         f"@outbox(emits={list(emits)}), or mend its spelling."
                     )
         return value
+
+
+attempting: ContextVar[Work | None] = ContextVar("axil.attempting", default=None)

@@ -1,5 +1,7 @@
 """The life of a runtime, from its opening to its drain."""
 
+import os
+
 import anyio
 
 from axil.messaging.hub import Hub
@@ -32,6 +34,8 @@ class Host:
                 await self.close(hurry=True)
 
     async def close(self, *, hurry: bool) -> None:
+        if self.runtime._pid != os.getpid():  # A forked child leaves the runtime to its parent.
+            return
         self._grace *= not hurry
         self._stop.set()
         with anyio.CancelScope(shield=True):

@@ -3,7 +3,9 @@
 import asyncio
 import contextvars
 import math
+import sys
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 import anyio
@@ -44,8 +46,32 @@ def threadsafe_scheduler() -> Callable[..., object]:
 
 async def in_thread(function: Callable[[], Any], limiter: anyio.CapacityLimiter) -> Any:
     """What the function returns, even if that is a coroutine, which trio would refuse."""
-    (value,) = await anyio.to_thread.run_sync(lambda: (function(),), limiter=limiter)
+    (value,) = await anyio.to_thread.run_sync(_call, function, limiter=limiter)
     return value
+
+
+def _call(function: Callable[[], Any]) -> tuple[Any]:
+    _tidy_django()
+    try:
+        return (function(),)
+    finally:
+        _tidy_django()
+
+
+def _tidy_django() -> None:
+    """Django keeps a connection for each thread, and looks after it only around a request."""
+    if "django.db" not in sys.modules:
+        return
+    from django.conf import settings  # type: ignore[import-untyped]
+    from django.db import connections  # type: ignore[import-untyped]
+
+    for db in connections.all(initialized_only=True) if settings.configured else ():
+        with suppress(Exception):  # It must not take the place of the function's outcome.
+            # One that failed may be read-only for good, and SQLite's must not be open at a fork.
+            if db.errors_occurred or db.vendor == "sqlite":
+                db.close()
+            db.close_if_unusable_or_obsolete()
+            db.health_check_enabled = True  # One that is kept is tested before its next use.
 
 
 def is_cancellation(error: BaseException) -> bool:

@@ -18,6 +18,7 @@ from psycopg.pq import Conninfo
 from axil.backends.postgres.address import read
 from axil.errors import ConfigurationError, StoreError
 from axil.messaging.dialect import Dialect, Execute, causes, through_cursor
+from axil.runtime import forks
 
 _CONFLICTS = {"40001", "40P01", "55P03"}
 """serialization_failure, deadlock_detected and lock_not_available."""
@@ -72,6 +73,7 @@ class PostgresDialect(Dialect):
         try:
             if self._db is None:
                 self._db = psycopg.connect(**self._arguments)
+                self._socket = forks.KeptSocket(self._db)
                 self._db.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
             with self._db.transaction():
                 yield through_cursor(self, self._db.cursor(), "format")

@@ -12,6 +12,7 @@ import asyncpg
 
 from axil.backends.postgres.address import Address
 from axil.errors import AxilError, NotConnected, StoreError
+from axil.runtime import forks
 
 T = TypeVar("T")
 
@@ -44,6 +45,7 @@ class Link:
 
     def __init__(self, db: asyncpg.Connection, timeout: float, *, pooled: bool) -> None:
         self.db, self._timeout = db, timeout
+        self._socket = forks.KeptSocket(db)
         self.pooled = pooled
         """Through PgBouncer or its like, where nothing outlives a transaction."""
         self.digests: dict[tuple[str, bytes], str] = {}
@@ -132,8 +134,18 @@ class Pool:
                 await self._room.acquire()
             link = None
             try:
-                link = self._take() or await connect(self._address, self._timeout)
-                result = await function(link, *args, **options)
+                while True:
+                    idle = self._take()
+                    link = idle or await connect(self._address, self._timeout)
+                    try:
+                        result = await function(link, *args, **options)
+                        break
+                    except asyncpg.ReadOnlySQLTransactionError:
+                        if idle is None:
+                            raise
+                    # One that was opened during a failover can stay read-only after it.
+                    link.db.terminate()
+                    self._drop_idle()
                 if not self._closed:
                     self._idle.append(link)
                     link = None

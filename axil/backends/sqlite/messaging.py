@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from axil.backends.sqlite.checkpoints import PRAGMAS, Checkpoints
 from axil.errors import ConfigurationError, StoreError
 from axil.messaging.dialect import Dialect, Execute, causes, through_cursor
+from axil.runtime import forks
 
 _BUSY_TIMEOUT = 30.0
 _SHORT_BUSY_TIMEOUT = 2.0
@@ -41,12 +43,17 @@ class SqliteDialect(Dialect):
                 "share it. In tests, use a temporary file, or memory:// without database=."
             )
         self._path, self._durable = Path(name).expanduser().resolve(), durable
+        self.file, self._checkpoints = self._path, Checkpoints(self._path)
 
     @contextmanager
     def direct(self) -> Iterator[Execute]:
-        # Not kept open, so that no connection is inherited through a fork.
         try:
-            with closing(sqlite3.connect(self._path, timeout=_BUSY_TIMEOUT)) as db, db:
+            with (
+                forks.using(self._path),
+                closing(sqlite3.connect(self._path, timeout=_BUSY_TIMEOUT)) as db,
+                db,
+            ):
+                db.execute(PRAGMAS[0]).fetchall()
                 if not self._durable:
                     self._configure(db, None)
                 yield through_cursor(self, db.cursor(), "qmark")
@@ -65,6 +72,8 @@ class SqliteDialect(Dialect):
         cursor.execute("PRAGMA journal_mode = WAL")  # A race for this is a conflict, and repeated.
         cursor.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
         cursor.execute("PRAGMA fullfsync = ON")
+        for pragma in PRAGMAS:
+            cursor.execute(pragma)
         cursor.close()
 
     def engine(self, *, is_async: bool, **options: Any) -> Any:
@@ -80,6 +89,7 @@ class SqliteDialect(Dialect):
     def begin(self, execute: Execute, *, begun: bool) -> None:
         # A deferred transaction that reads and then writes fails at once if another has written.
         if not begun:
+            self._checkpoints.make_if_due(lambda sql: execute(sql, ()))
             execute("BEGIN IMMEDIATE", ())
         else:
             execute("DELETE FROM {t}marks WHERE 0", ())

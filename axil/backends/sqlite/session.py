@@ -1,11 +1,9 @@
 """A SQLite connection on a thread of its own, so that no slow flush or lock stalls the loop."""
 
-import os
 import queue
 import sqlite3
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +11,9 @@ from typing import Any, TypeVar, cast
 
 import anyio
 
+from axil.backends.sqlite.checkpoints import PRAGMAS, Checkpoints
 from axil.errors import NotConnected, StoreError
+from axil.runtime import forks
 from axil.runtime.loops import threadsafe_scheduler
 
 T = TypeVar("T")
@@ -34,6 +34,7 @@ def connect(path: Path, create: bool = True) -> sqlite3.Connection:
         raise StoreError(f"The folder of the database, {str(path.parent)!r}, does not exist.")
     if not (create or path.exists()):
         raise StoreError(f"There is no database at {str(path)!r}. Check the URL.")
+    forks.check(path.resolve())
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
     db = sqlite3.connect(
         uri, timeout=_BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True
@@ -43,14 +44,20 @@ def connect(path: Path, create: bool = True) -> sqlite3.Connection:
             _use_wal(db)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # On macOS, fsync alone leaves data in the drive.
+        for pragma in PRAGMAS:
+            db.execute(pragma).fetchall()
     except BaseException:
         db.close()
         raise
     return db
 
 
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def _is_busy(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+    return _code(error) == sqlite3.SQLITE_BUSY
 
 
 def _use_wal(db: sqlite3.Connection) -> None:
@@ -90,14 +97,18 @@ class Session:
         self._upkeep, self._create = upkeep, create
         self._path, self._changed, self._soon = path, changed, threadsafe_scheduler()
         self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-        self._db: sqlite3.Connection | None = None
+        self._kept, self._checkpoints = forks.KeptFile(path.resolve()), Checkpoints(path)
         self._patient = True
-        self._lock = threading.Lock()
+        self._lock = self._kept.lock
         self._data_version = self._watched_at = 0.0
         self._watch_every = _PATIENT
         self._last: _Job | None = None
-        _sessions.add(self)
         threading.Thread(target=self._serve, name="axil-sqlite", daemon=True).start()
+
+    @property
+    def _db(self) -> sqlite3.Connection | None:
+        """`None` until the first job, and again after a fork."""
+        return cast("sqlite3.Connection | None", self._kept.db)
 
     async def run(self, function: Callable[..., T], *args: Any) -> T:
         """Call `function(connection, *args)`."""
@@ -124,18 +135,22 @@ class Session:
             self._lock.release()
 
     def _connection(self, *, patient: bool) -> sqlite3.Connection:
-        if self._db is None:
-            self._db, self._patient = connect(self._path, self._create), True
+        if (db := self._db) is None:
+            db = self._kept.db = connect(self._path, self._create)
+            self._patient = True
         if patient != self._patient:
-            self._db.execute(f"PRAGMA busy_timeout = {int(_BUSY_TIMEOUT * 1000) * patient}")
+            db.execute(f"PRAGMA busy_timeout = {int(_BUSY_TIMEOUT * 1000) * patient}")
             self._patient = patient
-        return self._db
+        return db
 
     def _failure(self, error: sqlite3.Error) -> StoreError:
+        if _code(error) == sqlite3.SQLITE_READONLY:
+            self._kept.close()
+            forks.close_idle(self._kept.file)
         return StoreError(f"SQLite failed on {str(self._path)!r}: {error}.")
 
     async def aclose(self) -> None:
-        self._last = _Job(Session._disconnect, ())
+        self._last = _Job(sqlite3.Connection.close, ())
         self._jobs.put(self._last)
         with anyio.CancelScope(shield=True):
             await self._last.done.wait()
@@ -160,7 +175,7 @@ class Session:
     def _do(self, job: _Job) -> None:
         try:
             if job is self._last:
-                self._disconnect()
+                self._kept.close()
                 return
             job.result = job.function(self._connection(patient=True), *job.args)
         except sqlite3.Error as error:
@@ -171,9 +186,10 @@ class Session:
     def _watch(self) -> None:
         self._watched_at, seen = time.monotonic(), self._data_version
         with self._lock, suppress(sqlite3.Error):
-            if self._db is not None:
-                self._data_version = self._db.execute("PRAGMA data_version").fetchall()[0][0]
-                self._upkeep(self._db)
+            if (db := self._db) is not None:
+                self._data_version = db.execute("PRAGMA data_version").fetchall()[0][0]
+                self._upkeep(db)
+                self._checkpoints.make_if_due(lambda sql: db.execute(sql).fetchall())
         if self._changed is not None and self._data_version != seen:
             self._watch_every = _EAGER
             self._report(self._changed)
@@ -183,35 +199,3 @@ class Session:
     def _report(self, callback: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # The loop has ended, and nobody is left to tell.
             self._soon(callback)
-
-    def _disconnect(self) -> None:
-        db, self._db = self._db, None
-        if db is not None:
-            db.close()
-
-
-# SQLite keeps a process's file locks in memory, so a forked child that inherits an open connection
-# believes that it holds locks which it does not, and can lose commits. So none is open at a fork.
-_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
-_forking = threading.Lock()
-_paused: list[Session] = []
-
-
-def _before_fork() -> None:
-    _forking.acquire()
-    _paused.extend(_sessions)
-    for session in _paused:
-        session._lock.acquire()
-        session._disconnect()
-
-
-def _after_fork() -> None:
-    while _paused:
-        _paused.pop()._lock.release()
-    _forking.release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-    )
