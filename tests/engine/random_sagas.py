@@ -12,7 +12,7 @@ from axil.runtime.identity import Token
 
 FEATURES = [
     *("optional", "when", "retry", "manual", "timeout", "wait", "undo_wait", "delay", "each"),
-    *("child", "pivot", "checkpoint", "was"),
+    *("child", "pivot", "checkpoint", "was", "lookup", "settle"),
 ]
 STEP_FAULTS = ["reject", "error", "error_after", "reset_after", "hang", "hang_after"]
 
@@ -27,6 +27,7 @@ class Plan:
     undo: str | None
     does: list
     undo_does: list
+    lookup_does: list
     skip: bool
     turns: int
     child: "Blueprint | None" = field(default=None, repr=False)
@@ -57,7 +58,7 @@ def blueprint(rng, name="root", *, child=False):
             features -= {"optional", "when", "each"}
             pivot = True
         if "child" in features:
-            features -= {"wait", "undo_wait", "retry", "manual"}
+            features -= {"wait", "undo_wait", "retry", "manual", "lookup", "settle"}
         if "each" in features:
             features -= {"wait", "undo_wait"}
         after = [plan for plan in steps if rng.random() < 0.5 or plan is gate]
@@ -71,6 +72,7 @@ def blueprint(rng, name="root", *, child=False):
             else rng.choice([None, *["plain", "copes"] * 2, "needs"]),
             does=[*rng.choices(STEP_FAULTS, k=rng.randint(1, 2) * faulty), "ok"],
             undo_does=[*rng.choices(["error", "reject"], k=rng.choice([0, 0, 0, 1, 3])), "ok"],
+            lookup_does=[*["error"] * rng.choice([0, 0, 1, 3]), "ok"],
             skip="when" in features and rng.random() < 0.5,
             turns=rng.randint(0, 4),
         )
@@ -90,7 +92,7 @@ class Effect:
     plan: Plan
     item: int | None
     certain: bool = False
-    """Some attempt ended in a way that obliges axil to compensate."""
+    """Some attempt ended in a way that obliges axil to compensate, before the steps ahead of it."""
     exists: bool = False
     answered: bool = False
     late: bool = False
@@ -137,17 +139,28 @@ class World:
         does = self.script(plan.does, ctx.run_id[0], ctx.saga, plan.name, item)
         if does.startswith("hang") and "timeout" not in plan.features:
             does = "reset_after"
+        if effect.exists and "lookup" in plan.features and not effect.answered:
+            self.violations.append(f"{plan.name} has a lookup, and took effect twice")
         await self.turns(plan.turns)
         if "wait" in plan.features and does == "ok":
             self.requests.append((ctx.run_id, plan, ctx.token, effect, None))
         elif (does == "ok" or does.endswith("after")) and not plan.child:
             effect.exists = True
-            effect.certain |= does != "error_after"
+            effect.certain |= does != "error_after" or "lookup" in plan.features
         if does.startswith("hang"):
             await anyio.sleep_forever()
         if does != "ok":
             raise {"reject": Reject, "reset_after": ConnectionResetError}.get(does, RuntimeError)()
         return result
+
+    async def look_up(self, plan, ctx, item):
+        await self.turns(plan.turns)
+        if self.script(plan.lookup_does, ctx.run_id, plan.name, item, "lookup") != "ok":
+            raise RuntimeError
+        effect = self.effects.get(ctx.step_key)
+        if effect is None or not effect.exists:
+            raise Reject
+        return "found"
 
     async def undo(self, plan, ctx, item):
         await self.turns(0)
@@ -183,6 +196,8 @@ def build(print_, world):
         members[plan.name] = _step(plan, world)
         if plan.undo:
             members[f"undo_{plan.name}"] = _compensation(plan, world)
+        if "lookup" in plan.features:
+            members[f"find_{plan.name}"] = _lookup(plan, world)
     cls = type(print_.name, (), members)
     if print_.deadline:
         cls = axil.timeout(print_.deadline)(cls)
@@ -223,12 +238,20 @@ def _step(plan, world):
         pivot=has("pivot"),
         saga=plan.child and build(plan.child, world),
         was=[f"old-{plan.name}"] * has("was"),
+        settle=7 if has("settle") else None,
         **options,
     )(_signed(body, plan.name, plan))
     if has("retry") or has("manual"):
         body = axil.retry(3, manual=has("manual"))(body)
     body = axil.timeout(5)(body) if has("timeout") else body
     return axil.checkpoint(body) if has("checkpoint") else body
+
+
+def _lookup(plan, world):
+    async def body(self, ctx, item=None):
+        return await world.look_up(plan, ctx, item)
+
+    return axil.lookup(plan.name)(axil.retry(2)(_signed(body, f"find_{plan.name}", plan)))
 
 
 def _compensation(plan, world):

@@ -171,6 +171,7 @@ class Trial:
             else:
                 assert not owes(effect), f"a compensation was lost: {effect}"
                 if effect.exists and effect.plan.undo:
+                    assert run.status == "completed", f"compensated, and {effect} is left"
                     assert effect.plan.name in run.unconfirmed
             assert len(effect.undone_by) <= 1 + effect.answered, f"undone twice: {effect}"
         for run in runs.values():
@@ -235,7 +236,10 @@ def test_the_seeds_cover_every_allowed_pair_of_features():
         in_one_saga |= set(combinations(sorted(whole), 2))
     assert in_one_saga == set(combinations(sorted([*FEATURES, "key", "deadline"]), 2))
     assert set(combinations(sorted(FEATURES), 2)) - on_one_step == {
-        *(("child", other) for other in ("manual", "retry", "undo_wait", "wait")),
+        *(
+            ("child", other)
+            for other in ("lookup", "manual", "retry", "settle", "undo_wait", "wait")
+        ),
         *(("each", other) for other in ("pivot", "undo_wait", "wait")),
         ("optional", "pivot"),
         ("pivot", "when"),
