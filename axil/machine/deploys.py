@@ -38,11 +38,7 @@ def revise(
 
     `unmade` is a task whose call has been started, but has not been made yet.
     """
-    begun = {
-        (task.step, task.role)
-        for task in (s.tasks[id] for id in (*s.ready, *s.running, *s.resting))
-        if task.serial > (task.id == unmade)
-    }
+    begun = {(t.step, t.role) for t in _under_way(s) if t.serial > (t.id == unmade)}
 
     def revised(position: int, node: Node) -> Node:
         if (code := deployed(node.name)) is None:
@@ -63,6 +59,11 @@ def revise(
     return replace(s.graph, nodes=nodes, deadline=deadline, version=VERSION)
 
 
+def _under_way(s: State) -> list[Task]:
+    """With the compensations and lookups that wait for room among their step's items."""
+    return [t for t in s.tasks if t.phase in LIVE or (t.phase == "idle" and t.of >= 0)]
+
+
 def _undo(stored: Undo | None, code: Undo | None, *, begun: bool) -> Undo | None:
     if stored is None or code is None or not begun:
         return code or stored
@@ -78,8 +79,9 @@ def _waits(stored: Waits | None, code: Waits | None, *, begun: bool) -> Waits | 
 
 
 def revised(s: State, event: Revised) -> bool:
-    s.graph = event.graph
-    s.note("run.revised")
+    if event.graph != s.graph:
+        s.graph = event.graph
+        s.note("run.revised")
     if event.task is not None:
         _take_back(s, s.tasks[event.task], event.serial)
     if s.status in ENDED:
@@ -89,7 +91,7 @@ def revised(s: State, event: Revised) -> bool:
     for position, node in enumerate(s.graph.nodes):
         if node.retired and not s.backward:
             _retire(s, position)
-    for task in [s.tasks[id] for id in (*s.ready, *s.running, *s.resting)]:
+    for task in _under_way(s):
         _follow_the_code(s, task)
     for task in s.tasks:
         if task.role == DO and task.phase not in LIVE and task.effect != NOTHING:
@@ -120,7 +122,7 @@ def _retire(s: State, position: int) -> None:
         task.attempts or task.effect != NOTHING for task in work
     ):
         return
-    for task in [s.tasks[id] for id in (*s.ready, *s.running, *s.resting)]:
+    for task in _under_way(s):
         if task.step == position and task.role not in UNDOING:
             s.move(task, "idle")
     step.stage, step.todo = "idle", None

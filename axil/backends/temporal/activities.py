@@ -256,10 +256,11 @@ class Activities:
             call, results = execution.calls[job.task], Results(execution.state)
             if call.serial != job.serial:  # It timed out, and has been made again.
                 raise _declined()
-            if job.graph != self._digests.get(call.saga) and (
-                graph := self._catalog.check(execution.state, job.task)
-            ):
-                return Revised(graph, job.task, job.serial)
+            if job.graph != self._digests.get(call.saga):
+                # The call beside this one may have revised the graph since both were offered.
+                graph = self._catalog.check(execution.state, job.task) or execution.state.graph
+                if graph_digest(graph) != job.graph:
+                    return Revised(graph, job.task, job.serial)
         if (call.known and not call.result) or call.request == wire.IN_MARK:
             call = await self._restored(call)
         attempt = self._caller.prepare(call, results)
