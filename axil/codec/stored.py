@@ -5,6 +5,7 @@ shape wrote is wrapped with its own: `{"$axil.shape": shape, "$axil.value": valu
 there says that the writer is not known.
 """
 
+from functools import partial
 from typing import Any, Final, TypeAlias
 
 from axil.codec.codec import Codec, stand_in
@@ -19,19 +20,20 @@ ran after a deploy wrote with the type of its day, and did not say so.
 """
 
 _OPENING: Final = f'{{"{PREFIX}shape":'.encode()
-_LENGTH: Final = len(_OPENING)
-# The codec writes no other line break, so this is found without parsing the shape.
+# The codec writes no other line break, so a wrapped value is told and split without parsing it.
 _MIDDLE: Final = f',\n"{VALUE}":'.encode()
+_BREAK: Final = ord("\n")
 
 
 class Place:
     """Writes and reads, with today's codec, the values at one place in a run."""
 
-    __slots__ = ("_recorded", "_same", "codec")
+    __slots__ = ("_recorded", "_same", "codec", "encode")
 
     def __init__(self, codec: Codec, recorded: Recorded) -> None:
         self.codec, self._recorded = codec, recorded
         self._same = recorded == codec.shape_json
+        self.encode = codec.encode if self._same else partial(_encode_wrapped, codec)
 
     @classmethod
     def without_classes(cls, recorded: Recorded) -> "Place":
@@ -52,21 +54,21 @@ class Place:
         """The bytes that it adds to a value, which do not count towards the value's limit."""
         return 0 if self._same else len(wrap(b"", self.codec.shape_json))
 
-    def encode(self, value: Any, what: str = "the value") -> bytes:
-        data = self.codec.encode(value, what)
-        return data if self._same else wrap(data, self.codec.shape_json)
-
     def coerce(self, value: Any, what: str = "the value") -> bytes:
         data = self.codec.coerce(value, what)
         return data if self._same else wrap(data, self.codec.shape_json)
 
     def decode(self, data: bytes, what: str = "the value") -> Any:
-        if self._same and data[:_LENGTH] != _OPENING:
+        if self._same and _BREAK not in data:
             return self.codec.decode(data, what)
         data, shape = unwrap(data, self._recorded)
         if shape == self.codec.shape_json:
             return self.codec.decode(data, what)
         return self.codec.fit(data, _writer(data, shape), what)
+
+
+def _encode_wrapped(codec: Codec, value: Any, what: str = "the value") -> bytes:
+    return wrap(codec.encode(value, what), codec.shape_json)
 
 
 def wrap(data: bytes, shape: str | None) -> bytes:
@@ -78,7 +80,7 @@ def unwrap(data: bytes, recorded: Recorded = None) -> tuple[bytes, Recorded]:
     data = bytes(data)
     if not data.startswith(_OPENING):
         return data, recorded
-    shape, _, data = data[_LENGTH:-1].partition(_MIDDLE)
+    shape, _, data = data[len(_OPENING) : -1].partition(_MIDDLE)
     return data, None if shape == b"null" else shape.decode()
 
 
