@@ -41,6 +41,11 @@ class CompiledStep(StepCode):
     def _what(self) -> str:
         return f"what step {self.spec.name!r} returned"
 
+    @property
+    def lists(self) -> int:
+        """How many lists its result is inside: one for its own `each`, and those of its child."""
+        return (self.spec.each is not None) + (self.child.last.lists if self.child else 0)
+
 
 class CompiledSaga:
     def __init__(self, spec: SagaSpec) -> None:
@@ -62,7 +67,8 @@ class CompiledSaga:
 
     def places_of(self, results: Mapping[str, Value]) -> Places:
         """`machine.Results` knows its graph. A plain mapping is of a run that has this code's."""
-        return self.places(getattr(results, "graph", self.graph))
+        graph = getattr(results, "graph", self.graph)
+        return self._places if graph is self.graph else Places(self, graph)
 
     def _compile(self, step: StepSpec) -> CompiledStep:
         item = self._codec(step.item_type, f"the item of {step.method}()")

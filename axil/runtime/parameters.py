@@ -5,11 +5,11 @@ from typing import Any
 
 from axil.declarations import Context, ParameterSpec
 from axil.errors import Blocked, Reject
-from axil.machine import Call, Value
+from axil.machine import Call, Graph, Value
 from axil.machine.graph import UNDO
-from axil.runtime.compiled import CompiledSaga, StepCode
+from axil.runtime.compiled import CompiledSaga, CompiledStep, StepCode
 from axil.runtime.identity import Token, idempotency_key
-from axil.runtime.places import Places, decode
+from axil.runtime.places import PLAIN, Places, decode
 from axil.runtime.views import RunError
 
 _USE_DEFAULT: Any = object()
@@ -35,7 +35,7 @@ def fill(
             value = decode(places[call.step].item, call.value, "the stored item")
         elif parameter.step == step.name:
             value = _own_result(places, step, call)
-        elif (value := _earlier_result(saga, parameter, call, results)) is _USE_DEFAULT:
+        elif (value := _earlier_result(saga, places, parameter, call, results)) is _USE_DEFAULT:
             continue
         arguments[parameter.name] = value
     return arguments
@@ -64,7 +64,11 @@ def _own_result(places: Places, step: StepCode, call: Call) -> Any:
 
 
 def _earlier_result(
-    saga: CompiledSaga, parameter: ParameterSpec, call: Call, results: Mapping[str, Value]
+    saga: CompiledSaga,
+    places: Places,
+    parameter: ParameterSpec,
+    call: Call,
+    results: Mapping[str, Value],
 ) -> Any:
     source = saga.steps[parameter.step or ""]
     name = source.name
@@ -77,5 +81,21 @@ def _earlier_result(
         if stored is not None and call.role == UNDO:
             raise Reject(why)
         raise Blocked(f"{why}; give the parameter {parameter.name!r} a default")
-    place = saga.places_of(results)[stored].result
-    return decode(place, value, f"the stored result of step {name!r}")
+    if places.graph is not saga.graph and not _is_nested_alike(source, places.graph, stored, value):
+        raise Blocked(
+            f"step {name!r}, or the last step of its child, has gained or lost each= since its "
+            "result was stored"
+        )
+    return decode(places[stored].result, value, f"the stored result of step {name!r}")
+
+
+def _is_nested_alike(step: CompiledStep, graph: Graph, name: str, value: Value) -> bool:
+    """Whether the result is a list of items' results where today's is, and only there."""
+    if value is None or (step.result is PLAIN and not step.lists):
+        return True
+    if bool(graph.nodes[graph.positions[name]].each) != (step.spec.each is not None):
+        return False
+    lists = 0
+    while isinstance(value, list) and value:
+        value, lists = value[0], lists + 1
+    return not isinstance(value, bytes) or lists == step.lists

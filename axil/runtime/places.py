@@ -23,15 +23,15 @@ class StepPlaces(NamedTuple):
 class Places(dict[str, StepPlaces]):
     """Those of one graph's steps, by the names that it has for them."""
 
-    __slots__ = ("_graph", "_saga", "input")
+    __slots__ = ("_saga", "graph", "input")
 
     def __init__(self, saga: "CompiledSaga", graph: Graph) -> None:
-        self._saga, self._graph = saga, graph
+        self._saga, self.graph = saga, graph
         self.input = Place(saga.input, graph.input_shape)
 
     def __missing__(self, name: str) -> StepPlaces:
         code = self._saga.steps.get(name) or self._saga.retired[name]
-        node = self._graph.nodes[self._graph.positions[name]]
+        node = self.graph.nodes[self.graph.positions[name]]
         returned = node.request_shape if node.wait or node.child else node.shape
         places = self[name] = StepPlaces(
             Place(code.returns, returned),

@@ -223,6 +223,19 @@ def test_a_start_that_is_still_in_the_outbox(version, check):
     }
 
 
+def test_a_passed_step_that_gained_each_does_not_pass_one_result_for_a_list(version, check):
+    one = "def note(self) -> None: ..."
+    old = {one: "def note(self) -> str: return 'ab'", "pay: int)": "pay: int, note: str)"}
+    new = {
+        f"@step\n    {one}": "@step(each=lambda: [1])\n    def note(self, item: int) -> str: ...",
+        "pay: int)": "pay: int, note: list[str])",
+    }
+    park("sqlite:///a.db", version("old", old))
+    version("new", new)
+    (found,) = check("new", "--url=sqlite:///a.db").findings
+    assert found.step == "pack" and "has gained or lost each=" in found.message
+
+
 def test_a_renamed_saga(version, check):
     park("sqlite:///a.db", version("old"))
     version("new", {'"order"': '"orders"'})
