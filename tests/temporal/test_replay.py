@@ -2,6 +2,9 @@
 
 If this fails, runs in flight would break on an upgrade: guard the change with `workflow.patched`.
 `python -m tests.temporal.test_replay` records the cases that have no file yet.
+
+The files named `format_1` are runs that the first stored format left in flight, or ended after a
+plain error. Those named `upgraded` are such runs after they had gone on under the next rules.
 """
 
 import asyncio
@@ -57,7 +60,17 @@ async def shutdown_and_cancel(rig, client):
         await rig.rests(runtime, "compensated")
 
 
-CASES = [retries_and_rollback, answer_child_and_revert, shutdown_and_cancel]
+async def lookup_and_deploy(rig, client):
+    old = Script(rig, do("a", undo=None), WAITS, do("c", "error"))
+    new = Script(rig, A, WAITS, do("c", "error", lookup="reject"))
+    async with old.started() as runtime:
+        await rig.reaches(runtime, "waiting", "w")
+    async with new.connect() as runtime:
+        await runtime.complete_step(rig.id, "w", "yes")
+        await rig.rests(runtime, "compensated")
+
+
+CASES = [retries_and_rollback, answer_child_and_revert, shutdown_and_cancel, lookup_and_deploy]
 
 
 async def closed(rig, client):
@@ -71,14 +84,13 @@ async def replay(history):
     await Replayer(workflows=[SagaWorkflow]).replay_workflow(history)
 
 
-@pytest.mark.parametrize("case", [case.__name__ for case in CASES])
-async def test_a_recorded_history_replays(case):
-    files = list(FOLDER.glob(f"{case}-*.json.gz"))
-    assert files
-    for file in files:
-        await replay(
-            WorkflowHistory.from_json(file.stem, gzip.decompress(file.read_bytes()).decode())
-        )
+def test_each_case_has_been_recorded():
+    assert [case for case in CASES if not list(FOLDER.glob(f"{case.__name__}-*.json.gz"))] == []
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("*.json.gz")), ids=lambda file: file.name)
+async def test_a_recorded_history_replays(file):
+    await replay(WorkflowHistory.from_json(file.stem, gzip.decompress(file.read_bytes()).decode()))
 
 
 async def test_a_history_replays_after_its_class_has_been_edited(url):
