@@ -15,6 +15,7 @@ from axil.machine.events import DOUBT, NOTHING
 from axil.machine.graph import UNDO
 from axil.messaging import statements
 from axil.messaging.current import Transaction
+from axil.messaging.inbox import first_id, inbox_mark
 from axil.messaging.returned import without_events
 from axil.messaging.work import COMMIT, PROCEED, Work
 from axil.runtime.identity import digest
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
 def admit(transaction: Transaction, name: str, inbox: InboxSpec, event: Event) -> bool:
     """Record the event in this handler's inbox. False if it has already taken effect."""
     hub = transaction.hub
-    mark = digest(hub.app, name, event.source or hub.source, event.id)[:32]
+    mark, now = inbox_mark(hub.app, name, event.source or hub.source, first_id(event)), hub.now()
     ttl = hub.inbox_ttl if inbox.ttl is None else inbox.ttl
-    return statements.admit(transaction.execute, mark, hub.now(), ttl)
+    return statements.admit(transaction.execute, mark, now, now + ttl)
 
 
 class _InboxCall(Work):

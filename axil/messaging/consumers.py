@@ -11,7 +11,6 @@ import anyio
 from axil.codec import Codec
 from axil.declarations import Event, MethodSpec, RetrySpec
 from axil.errors import (
-    AxilError,
     ConfigurationError,
     Conflict,
     DefinitionError,
@@ -21,13 +20,16 @@ from axil.errors import (
     RunNotFound,
 )
 from axil.machine import Answer
-from axil.messaging import names, statements, wire
+from axil.machine.state import Task
+from axil.messaging import commands, names, refusals, statements, wire
 from axil.messaging.calls import admit, stop_if_cancelled
 from axil.messaging.current import Transaction, acting, answered, emit
+from axil.messaging.inbox import Receipt, first_id, is_tracked
 from axil.messaging.lines import BATCH
+from axil.messaging.outcomes import Overtaken, Unfit
+from axil.messaging.subscribers import Subscriber
 from axil.messaging.work import PROCEED, Work
 from axil.runtime.compiled import CompiledSaga
-from axil.runtime.failures import storable
 from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
 from axil.runtime.repeats import Repeatable
@@ -41,12 +43,7 @@ _PATIENT = RetrySpec(attempts=None, max_delay=30.0)
 """For axil's own consumers, which only an outage fails. The time to live is their limit."""
 
 
-class Unfit(AxilError):
-    """No attempt could handle this message."""
-
-
-class Overtaken(AxilError):
-    """Another worker has handled this message, and so has its line."""
+__all__ = ["Consumer", "Handler", "Overtaken", "Replies", "Starter", "Unfit", "consumers_of"]
 
 
 class Consumer(ABC):
@@ -54,6 +51,7 @@ class Consumer(ABC):
     acknowledges = False
     """It removes each message itself. Otherwise that is done for the whole batch, afterwards."""
     ready = True
+    runs_user_code = False
 
     def __init__(self, hub: "Hub", name: str, types: Collection[str]) -> None:
         self.hub, self.name, self.types = hub, name, types
@@ -84,12 +82,23 @@ def _read(function: Callable[..., Any], *args: Any) -> Any:
 class Handler(Consumer):
     """A method with `@on_event`."""
 
-    acknowledges = True
+    acknowledges = runs_user_code = True
 
     def __init__(self, hub: "Hub", spec: MethodSpec, instance: object) -> None:
         assert spec.on_event is not None and spec.retry is not None
         super().__init__(hub, spec.name, [spec.on_event.type])
         self.spec, self._instance, self.retry = spec, instance, spec.retry
+        self.subscriber = Subscriber(
+            self.queue,
+            spec.on_event.type,
+            type(instance).__name__,
+            transaction=spec.transaction,
+            inbox=spec.inbox is not None,
+            outbox=spec.outbox is not None,
+            emits=None if spec.outbox is None else spec.outbox.emits,
+        )
+        self.types = {spec.on_event.type: self.subscriber}
+        self._has_answered = False
         self._threads = anyio.CapacityLimiter(float("inf"))
         self._acknowledgements = Shared(self._acknowledge, BATCH)
         try:
@@ -107,25 +116,34 @@ class Handler(Consumer):
 
     async def handle(self, message: "Message") -> None:
         envelope = self._subscribed(message)
-        acting.set(envelope.head)
+        hub, head = self.hub, envelope.head
+        if head.extensions.get(wire.SKIPPED):
+            return await self._remove(message)
+        acting.set(head)
         answered.set([])
-        try:
-            if self.spec.timeout is None:
-                return await self._call(message, envelope)
-            with self.hub.clock.timeout(self.spec.timeout):
-                return await self._call(message, envelope)
-            raise TimeoutError(f"it took longer than its timeout of {self.spec.timeout:g} s")
-        except Reject as refusal:
-            extensions = envelope.head.extensions
-            # A service that does not use axil may have copied every attribute to its reply.
-            settled = answered.get() or wire.is_reply(message.type, extensions)
-            if settled or wire.REPLY not in extensions or wire.FAILURE not in extensions:
-                raise Unfit(f"Reject: {refusal}") from None
-            payload = {"reason": storable(str(refusal))}
-            reply = _read(partial(Event, key=message.key), extensions[wire.FAILURE], payload)
+        if (payload := refusals.waiting(hub, message)) is None:
+            try:
+                await self._call_in_time(message, envelope)
+                self._has_answered |= bool(answered.get())
+                return None
+            except Reject as refusal:
+                # A service that does not use axil may have copied every attribute to its reply.
+                settled = answered.get() or wire.is_reply(message.type, head.extensions)
+                if settled or not {wire.REPLY, wire.FAILURE} <= head.extensions.keys():
+                    raise Unfit(f"Reject: {refusal}") from None
+                payload = refusals.payload_of(refusal)
+        reply = _read(partial(Event, key=message.key), head.extensions[wire.FAILURE], payload)
+        about = (hub, self.subscriber, message, head, payload, self._has_answered)
+        await hub.database.run_sql(refusals.check, *about, write=False)
         # The refusal is the message's one effect, so that a copy of it cannot succeed later.
-        refuse = partial(emit, reply)
-        await self.hub.database.transact_async(_Handling(self, message, envelope, refuse))
+        await hub.database.transact_async(_Handling(self, message, envelope, partial(emit, reply)))
+
+    async def _call_in_time(self, message: "Message", envelope: wire.Envelope) -> None:
+        if self.spec.timeout is None:
+            return await self._call(message, envelope)
+        with self.hub.clock.timeout(self.spec.timeout):
+            return await self._call(message, envelope)
+        raise TimeoutError(f"it took longer than its timeout of {self.spec.timeout:g} s")
 
     async def _call(self, message: "Message", envelope: wire.Envelope) -> None:
         database = self.hub.database
@@ -136,6 +154,13 @@ class Handler(Consumer):
         value = body() if self.spec.is_async else await in_thread(body, self._threads)
         if inspect.isawaitable(value):
             await value
+        if answered.get() and wire.FAILURE in envelope.head.extensions:
+            with anyio.CancelScope(shield=True):
+                note = partial(refusals.note, answered=True)
+                await database.run_sql(note, self.hub, envelope.head)
+        await self._remove(message)
+
+    async def _remove(self, message: "Message") -> None:
         with anyio.CancelScope(shield=True):
             if message.n not in await self._acknowledgements.add(message.n):
                 raise Overtaken
@@ -160,16 +185,26 @@ class _Handling(Work):
         self._bodies: Callable[[], Callable[[], Any]] = lambda: instead or handler.body(envelope)
         is_async = spec.is_async and instead is None
         super().__init__(self._bodies(), spec.name, spec.outbox, is_async=is_async)
+        self._subscriber, self._queued = handler.subscriber, message.created
+        self._refusing = instead is not None
         self._inbox, self._n, self._head = spec.inbox, message.n, envelope.head
 
     def renew(self) -> None:
         self.body = self._bodies()
 
     def before(self, transaction: Transaction) -> Any:
-        if self._inbox is not None and not admit(transaction, self.where, self._inbox, self._head):
+        if not self._admit(transaction):
             return self.after(transaction, None)
         transaction.admitted.add(self.where)
         return PROCEED
+
+    def _admit(self, transaction: Transaction) -> bool:
+        if self._inbox is None:
+            return True
+        if not is_tracked(self._head):
+            return admit(transaction, self.where, self._inbox, self._head)
+        receipt = Receipt(transaction, self._subscriber, self._inbox, self._head)
+        return receipt.admit(self._queued, refusing=self._refusing)
 
     def after(self, transaction: Transaction, value: Any) -> None:
         if not statements.acknowledge(transaction.execute, [self._n]):
@@ -179,6 +214,8 @@ class _Handling(Work):
 
 class Starter(Consumer):
     """A saga with `@on_event`. The run's id follows from the event's, so a copy starts nothing."""
+
+    runs_user_code = True
 
     def __init__(self, hub: "Hub", saga: CompiledSaga) -> None:
         assert saga.spec.on_event is not None
@@ -197,8 +234,8 @@ class Starter(Consumer):
     async def handle(self, message: "Message") -> None:
         envelope = self._subscribed(message)
         saga, head, runtime = self._saga.spec.name, envelope.head, self.hub.runtime
-        mark = digest(self.queue, head.source, head.id)[:32]
-        if mark in await self._admitted.add(mark):
+        mark = digest(self.queue, head.source, first_id(head))[:32]
+        if head.extensions.get(wire.SKIPPED) or mark in await self._admitted.add(mark):
             return
         id = f"{saga[:200]}-{mark}"
         input = _read(envelope.payload, self._saga.input)
@@ -240,17 +277,26 @@ class Replies(Consumer):
         state, step = await runtime._find(token.run_id, token.step)
         node = state.graph.nodes[state.graph.positions[step]]
         waits = node.waits("undo" if token.compensation else "do")
-        result = reason = None
+        result = reason = details = None
+        task, paired = commands.task_of(state, step, token.execution), False
         if waits is None or envelope.head.type not in (waits.success, waits.failure):
             return  # It only descends from the request, and has inherited its token.
         if envelope.head.type == waits.failure:
-            reason = storable(_reason(envelope))
+            reason, details = refusals.read(envelope)
         elif not token.compensation:
             codec = runtime._codec(state, step)
             result = codec.coerce(envelope.payload(codec.codec), f"the answer to step {step!r}")
+            if task is not None:
+                paired = await commands.is_paired(self.hub, state, step, task, envelope.head)
+        elif envelope.head.extensions.get(wire.SKIPPED) and _was_carried_out(task):
+            return  # The receiver that did so has an undo to run, and will reply.
         execution = (token.execution, token.round)
-        answer = Answer(step, result, reason, token.compensation, execution)
+        answer = Answer(step, result, reason, token.compensation, execution, paired, details)
         await runtime._engine.send(token.run_id, answer)
+
+
+def _was_carried_out(task: Task | None) -> bool:
+    return task is not None and task.answer is not None and task.answer.paired
 
 
 def consumers_of(hub: "Hub") -> dict[str, Consumer]:
@@ -278,10 +324,3 @@ def consumers_of(hub: "Hub") -> dict[str, Consumer]:
             if method.on_event is not None:
                 add(Handler(hub, method, instance), spec.name)
     return found
-
-
-def _reason(envelope: wire.Envelope) -> str:
-    payload = envelope.payload()
-    if isinstance(payload, dict) and payload.get("reason") is not None:
-        payload = payload["reason"]
-    return envelope.head.type if payload is None else str(payload)

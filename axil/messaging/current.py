@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
     from axil.messaging.hub import Hub
+    from axil.messaging.inbox import Receipt
     from axil.runtime.caller import Attempt
 
 READY, HELD, START = range(3)
@@ -52,10 +53,12 @@ class Transaction:
         """Each event as its sender wrote it, so that an outer method may return it again."""
         self.admitted: set[str] = set()
         """The inboxes that have recorded the event that they are now handling."""
-        self.replies: set[bytes] = set()
-        """The bodies of its events that answer the request that it is acting for."""
-        self.refusable: dict[bytes, Event] = {}
-        """Its other events that carry that request's failure type, by body."""
+        self.cause: Attempt | Event | None = None
+        """The step or the event that it has sent events for."""
+        self.caused: dict[bytes, Event] = {}
+        """Those events, by body."""
+        self.receipt: Receipt | None = None
+        """Of the event that it handles, if the inbox keeps what is sent for that."""
         self.answered = False
         self.calls: dict[object, str] = {}
         """The names of the methods that have joined it, and have not yet returned."""

@@ -10,8 +10,9 @@ from axil.errors import Blocked
 from axil.machine import Policy
 from axil.machine.attempts import backoff
 from axil.messaging.broker import Oversized, Undeliverable
-from axil.messaging.consumers import Consumer, Overtaken, Unfit
+from axil.messaging.consumers import Consumer
 from axil.messaging.lines import SUSPECT, Message
+from axil.messaging.outcomes import Early, Overtaken, Undecided, Unfit
 from axil.runtime.failures import failure_of
 from axil.runtime.logs import log
 from axil.runtime.loops import is_cancellation
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 MAX_CUTS = 5
 _SHORTEST_HOLD, _LONGEST_HOLD = 1.0, 30.0
+_SHORT_WAITS = (0.01, 0.02, 0.05, 0.1, 0.3)
+"""Real seconds between the first looks at a message that waits for another, which is usually being
+handled at that very moment."""
 
 
 class Courier:
@@ -36,25 +40,58 @@ class Courier:
             reason = f"Its worker died or stalled {MAX_CUTS} times while handling it."
             return await self._give_up(message, reason)
         if message.cuts < SUSPECT:
-            return await self._attempt(consumer, message)
+            return await self._in_own_context(consumer, message)
         # A crash cuts off all of a worker's messages. This finds the one that causes it.
         async with self._one_suspect:
             await hub.database.run(hub.queues.expect_cut, message.n)
+            return await self._in_own_context(consumer, message)
+
+    async def _in_own_context(self, consumer: Consumer, message: Message) -> float | None:
+        """On a task of its own, so that no context variable is left for the next message."""
+        if not consumer.runs_user_code:
             return await self._attempt(consumer, message)
+        outcome: float | Exception | None = _SHORTEST_HOLD  # If the handler cancels its own task.
+
+        async def attempt() -> None:
+            nonlocal outcome
+            try:
+                outcome = await self._attempt(consumer, message)
+            except Exception as error:
+                outcome = error  # Raised below, where the task group does not wrap it.
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(attempt)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def _handle(self, consumer: Consumer, message: Message) -> float | None:
+        """Seconds until it is to be looked at again, if it has to wait for another message."""
+        hub = self._hub
+        message = message._replace(body=hub.cipher.open(message.body))
+        for pause in (*(_SHORT_WAITS if message.error is None else ()), None):
+            try:
+                if hub.observers is None:
+                    await consumer.handle(message)
+                else:
+                    await hub.observers.handle(consumer, message)
+                return None
+            except Early as early:
+                await hub.database.run(hub.queues.note_held, message, str(early))
+                message = message._replace(error=str(early))
+            await anyio.sleep(pause or 0)
+        return self._pause(message)
 
     async def _attempt(self, consumer: Consumer, message: Message) -> float | None:
         hub = self._hub
         try:
-            opened = message._replace(body=hub.cipher.open(message.body))
-            if hub.observers is None:
-                await consumer.handle(opened)
-            else:
-                await hub.observers.handle(consumer, opened)
-            return None
+            return await self._handle(consumer, message)
         except Overtaken:
             raise
         except (Unfit, Oversized) as unfit:
-            return await self._give_up(message._replace(attempts=message.attempts + 1), str(unfit))
+            mark = unfit.mark if isinstance(unfit, Undecided) else None
+            message = message._replace(attempts=message.attempts + 1)
+            return await self._give_up(message, str(unfit), mark)
         except Blocked as blocked:
             return await self._hold(consumer, message, blocked)
         except BaseException as error:
@@ -78,10 +115,15 @@ class Courier:
         if await hub.database.run(hub.queues.note_held, message):
             words = (consumer.name, message.type, str(why))
             log(logging.WARNING, "Handler %r: an event %r is held, since %r", *words)
-        return min(max((hub.now() - message.created) / 10, _SHORTEST_HOLD), _LONGEST_HOLD)
+        return self._pause(message)
 
-    async def _give_up(self, message: Message, reason: str) -> float | None:
+    def _pause(self, message: Message) -> float:
+        return min(max((self._hub.now() - message.created) / 10, _SHORTEST_HOLD), _LONGEST_HOLD)
+
+    async def _give_up(
+        self, message: Message, reason: str, mark: str | None = None
+    ) -> float | None:
         hub = self._hub
-        if not await hub.database.run(hub.queues.give_up, message, reason, hub.now()):
+        if not await hub.database.run(hub.queues.give_up, message, reason, hub.now(), mark):
             raise Overtaken
         return None

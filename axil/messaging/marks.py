@@ -45,6 +45,19 @@ class Marks:
             "UPDATE {t}marks SET result = ? WHERE id = ?", (self._hub.cipher.seal(result), mark)
         )
 
+    def update(
+        self, execute: Execute, mark: str, run_id: str, content: bytes | None = None
+    ) -> bytes | None:
+        """Lock a mark of the run, and return what it holds. `content` first replaces that."""
+        sql = (
+            "INSERT INTO {t}marks AS m (id, run, store, result) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET result = coalesce(excluded.result, m.result) "
+            "RETURNING result"
+        )
+        sealed = None if content is None else self._hub.cipher.seal(content)
+        [(stored,)] = execute(sql, (mark, run_id, self._store, sealed))
+        return None if stored is None else bytes(stored)
+
     async def open(self, result: bytes, call: Call) -> bytes:
         """Without the key it never returns. The step has happened, so it must not fail."""
         try:
@@ -87,7 +100,7 @@ class Marks:
             except RunNotFound:
                 spent += marks
         if spent:
-            await database.run_sql(statements.among, "DELETE FROM {t}marks WHERE id IN", spent)
+            await database.run_sql(statements.remove, spent)
 
 
 def _strays(execute: Execute, after: str) -> list[str]:

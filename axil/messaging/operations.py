@@ -126,3 +126,4 @@ class Operations:
             raise InvalidState(
                 f"The app {app!r} has no subscription {handler!r}. subscriptions() lists them."
             )
+        self._queues.forget_subscriber(db, queue)

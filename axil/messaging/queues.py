@@ -13,6 +13,7 @@ The rules that this module keeps:
 
 import logging
 import os
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -20,11 +21,12 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from axil.errors import Blocked, PayloadError
-from axil.messaging import lines, names, statements, wire
+from axil.messaging import lines, names, statements, subscribers, wire
 from axil.messaging.current import HELD, READY, START, Row
 from axil.messaging.database import through
-from axil.messaging.dialect import Dialect
+from axil.messaging.dialect import Dialect, Execute
 from axil.messaging.lines import BATCH, BATCH_BYTES, Message, line_of
+from axil.messaging.subscribers import Subscriber
 from axil.messaging.tables import Tables
 from axil.runtime.cipher import NO_KEY, Cipher
 from axil.runtime.failures import storable
@@ -32,6 +34,8 @@ from axil.runtime.logs import log
 
 HELD_FOR_KEY = f"Blocked: {NO_KEY}"
 """The error of a message that waits for its key. It is stored in the clear, for all to read."""
+_RECENT = 1.0
+"""Seconds for which the subscribers that were read serve again."""
 
 
 def _batch(table: Table, *conditions: Any) -> Any:
@@ -49,6 +53,7 @@ class Queues:
         self._dialect, self._app, self.cipher = dialect, app, cipher
         self.tables = t = Tables(dialect)
         self._ready = _batch(t.outbox, t.outbox.c.state == READY)
+        self._recent: tuple[float, list[Subscriber]] = (0.0, [])
 
     def _lock(self, db: Connection) -> None:
         self._dialect.lock(through(self._dialect, db), "routing")
@@ -57,7 +62,10 @@ class Queues:
         statements.store(through(self._dialect, db), rows)
 
     def subscribe(self, db: Connection, wanted: Mapping[str, Collection[str]], now: float) -> None:
-        """Store each queue's types, and let go of the events that were held for want of them."""
+        """Store each queue's types, and let go of the events that were held for want of them.
+
+        A handler gives its types as a mapping, with its description for each.
+        """
         table, outbox = self.tables.subscriptions, self.tables.outbox
         self._lock(db)
         stored = {(row.queue, row.type) for row in db.execute(select(table))}
@@ -66,6 +74,10 @@ class Queues:
             # Runs in flight may still wait for a reply that the code no longer names.
             if type not in wanted.get(queue, [type]) and names.parts_of(queue)[1] != names.REPLIES:
                 db.execute(delete(table).where(table.c.queue == queue, table.c.type == type))
+        execute, self._recent = through(self._dialect, db), (0.0, [])
+        for queue, described in wanted.items():
+            for type, handler in described.items() if isinstance(described, Mapping) else ():
+                subscribers.store(execute, handler, now, is_new=(queue, type) in new)
         if new:
             db.execute(insert(table), [{"queue": q, "type": type, "since": now} for q, type in new])
             release = update(outbox).where(outbox.c.state == HELD).values(state=READY)
@@ -83,6 +95,17 @@ class Queues:
                 found[type].append(queue)
         return dict(found)
 
+    def recent_subscribers(self, execute: Execute) -> list[Subscriber]:
+        """For the usual path, where it is enough to know how things stood a moment ago."""
+        until, found = self._recent
+        if until <= time.monotonic():
+            found = subscribers.load(execute)
+            self._recent = (time.monotonic() + _RECENT, found)
+        return found
+
+    def forget_subscriber(self, db: Connection, queue: str) -> None:
+        subscribers.forget(through(self._dialect, db), queue)
+
     def route(self, db: Connection, now: float) -> list[bytes]:
         """Move a batch from the outbox to the queues and return its bodies, unless another is."""
         execute = through(self._dialect, db)
@@ -90,19 +113,19 @@ class Queues:
             return []
         if not (rows := db.execute(self._ready).all()):
             return []
-        subscribers = self.subscribers(db)
+        by_type = self.subscribers(db)
         # That there is a broker is stored, so a worker that was not told cannot divert an event.
         brokers, own = (
-            subscribers.get(names.EVERY_TYPE, []),
+            by_type.get(names.EVERY_TYPE, []),
             names.queue_of(self._app, names.BROKER),
         )
         brokers = [own] if own in brokers else brokers[:1]
-        held = [row.n for row in rows if not brokers and row.type not in subscribers]
-        routed = [row for row in rows if brokers or row.type in subscribers]
+        held = [row.n for row in rows if not brokers and row.type not in by_type]
+        routed = [row for row in rows if brokers or row.type in by_type]
         copies = (
             (queue, row.type, row.key, row.body, row.created)
             for row in routed
-            for queue in brokers or subscribers[row.type]
+            for queue in brokers or by_type[row.type]
         )
         self.enqueue(db, copies, now)
         statements.among(execute, "DELETE FROM {t}outbox WHERE n IN", [row.n for row in routed])
@@ -112,7 +135,7 @@ class Queues:
     def receive(self, db: Connection, bodies: Sequence[bytes], now: float, app: str | None) -> None:
         """Put what came from the broker in the queues of the app's handlers."""
         self._lock(db)
-        subscribers, copies = self.subscribers(db, names.queue_of(app, "")), []
+        by_type, copies = self.subscribers(db, names.queue_of(app, "")), []
         reader = names.queue_of(app, names.READER)
         for received in bodies:
             body = self.cipher.seal(received)  # Its sender may have no key.
@@ -121,10 +144,10 @@ class Queues:
             except PayloadError as error:
                 self.bury(db, reader, None, None, body, str(error), 0, now)
                 continue
-            if head.type not in subscribers:
+            if head.type not in by_type:
                 reason = f"No handler of this app subscribes to {head.type!r}."
                 self.bury(db, reader, head.type, head.key, body, reason, 0, now)
-            copies += [(q, head.type, head.key, body, now) for q in subscribers.get(head.type, ())]
+            copies += [(q, head.type, head.key, body, now) for q in by_type.get(head.type, ())]
         self.enqueue(db, copies, now)
 
     def enqueue(
@@ -158,10 +181,10 @@ class Queues:
         attempts = self.tables.messages.c.attempts + 1
         self._change(db, n, attempts=attempts, cuts=0, error=self._sealed(error))
 
-    def note_held(self, db: Connection, message: Message) -> bool:
-        """False if that was known."""
-        self._change(db, message.n, cuts=0, error=HELD_FOR_KEY)
-        return message.error != HELD_FOR_KEY
+    def note_held(self, db: Connection, message: Message, why: str = HELD_FOR_KEY) -> bool:
+        """False if that was known. `why` is stored as it is."""
+        self._change(db, message.n, cuts=0, error=why)
+        return message.error != why
 
     def expect_cut(self, db: Connection, n: int) -> None:
         """Count a cut beforehand. An attempt that comes to any end takes it back."""
@@ -183,9 +206,17 @@ class Queues:
         last = "" if error is None else f" The last error was {self.readable(error)}"
         return f"It was not delivered within its time to live.{last}"
 
-    def give_up(self, db: Connection, message: Message, reason: str, now: float) -> bool:
-        """Turn a queued message into a dead letter. False if it is no longer queued."""
-        found = bool(statements.acknowledge(through(self._dialect, db), [message.n]))
+    def give_up(
+        self, db: Connection, message: Message, reason: str, now: float, mark: str | None = None
+    ) -> bool:
+        """Turn a queued message into a dead letter. False if it is no longer queued.
+
+        `mark` is stored with it for good, for the handler to find after a replay.
+        """
+        execute = through(self._dialect, db)
+        found = bool(statements.acknowledge(execute, [message.n]))
+        if found and mark is not None:
+            statements.put(execute, mark, None, None)
         if found:
             letter = (message.queue, message.type, message.key, message.body)
             self.bury(db, *letter, reason, message.attempts, now)

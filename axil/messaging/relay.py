@@ -17,11 +17,12 @@ import attrs
 from axil.errors import StoreError
 from axil.messaging import lines
 from axil.messaging.bridge import Bridge
-from axil.messaging.consumers import Consumer, Overtaken
+from axil.messaging.consumers import Consumer
 from axil.messaging.current import current
 from axil.messaging.delivery import Courier
 from axil.messaging.dialect import Execute
 from axil.messaging.lines import BATCH_BYTES, SUSPECT, Finished, Message, Outlook, Room
+from axil.messaging.outcomes import Overtaken
 from axil.messaging.starts import Starts
 from axil.runtime.health import supervise
 from axil.runtime.logs import log

@@ -1,18 +1,19 @@
 """Makes rows of the outbox, and puts them in the right transaction."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
+
+import attrs
 
 from axil.declarations import Event
 from axil.declarations.event import Extension
-from axil.messaging import wire
+from axil.messaging import commands, refusals, wire
 from axil.messaging.current import READY, START, Row, Transaction, acting, answered, note_answer
 from axil.messaging.handles import Writer
-from axil.runtime.identity import Token
+from axil.runtime.identity import Token, digest
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
-
-_INHERITED = (wire.REPLY, wire.SUCCESS, wire.FAILURE, wire.APP)
 
 
 def row_of(hub: "Hub", event: Event) -> Row:
@@ -20,59 +21,76 @@ def row_of(hub: "Hub", event: Event) -> Row:
     key, cause, now = event.key, acting.get(), hub.now()
     inherited: dict[str, Extension] = {}
     if isinstance(cause, Event):
-        inherited = {n: cause.extensions[n] for n in _INHERITED if n in cause.extensions}
+        inherited = {n: cause.extensions[n] for n in wire.INHERITED if n in cause.extensions}
     elif cause is not None:
         key = cause.call.run_id[-500:] if key is None else key
         if (wait := cause.wait) is not None and (wait.success or wait.failure):
-            inherited = {wire.REPLY: str(Token.of(cause.call)), wire.APP: hub.source}
+            token = str(Token.of(cause.call))
+            request = digest(commands.effect_of(cause.call), token)[:32]
+            inherited = {wire.REPLY: token, wire.APP: hub.source, wire.REQUEST: request}
             types = {wire.SUCCESS: wait.success, wire.FAILURE: wait.failure}
             inherited |= {name: type for name, type in types.items() if type is not None}
-    token = event.extensions.get(wire.REPLY, inherited.get(wire.REPLY))
-    refusable = wire.FAILURE in inherited and token == inherited.get(wire.REPLY)
-    is_reply = refusable and wire.is_reply(event.type, inherited)
     if wire.REPLY in event.extensions:
         inherited = {}
+    if cause is not None and not event.extensions.keys().isdisjoint(wire.PAIRING):
+        own = {name: value for name, value in event.extensions.items() if name not in wire.PAIRING}
+        event = attrs.evolve(event, extensions=own)
     if hub.observers is not None:
         inherited |= hub.observers.publishing(event)
     body = wire.dump(event, hub.source, key, inherited, now, hub.cipher)
-    if refusable:
-        body = _follow_request(hub.joined(), event, body, is_reply=is_reply)
+    joined = None if cause is None else hub.joined()
+    if isinstance(cause, Event) and _follows(event, cause):
+        # Once a request is answered, a `Reject` further on must not answer it again.
+        is_reply = wire.is_reply(event.type, cause.extensions)
+        if is_reply or answered.get():
+            body = wire.amend(body, {}, [wire.FAILURE])
+        if is_reply and joined is None:
+            note_answer()
+    if joined is not None:
+        joined.cause, joined.caused[body] = cause, event
     if hub.observer is not None:
         hub.observer(body, event)
     return Row(READY, event.type, key, body, now, hub.app)
 
 
-def _follow_request(
-    joined: Transaction | None, event: Event, body: bytes, *, is_reply: bool
-) -> bytes:
-    """Once a request is answered, a `Reject` further on must not answer it again."""
-    if is_reply or answered.get():
-        body = wire.without_failure(body)
-    elif joined is not None:
-        joined.refusable[body] = event
-    if is_reply and joined is not None:
-        joined.replies.add(body)
-    elif is_reply:
-        note_answer()
-    return body
+def _follows(event: Event, request: Event) -> bool:
+    """Whether the event carries the token of the request that it is sent for."""
+    token = request.extensions.get(wire.REPLY)
+    return token is not None and event.extensions.get(wire.REPLY, token) == token
 
 
 def final_rows(transaction: Transaction, rows: list[Row]) -> list[Row]:
-    """The rows as they are to commit. Only now is it known whether a reply is among them."""
-    replies = transaction.replies
-    transaction.answered = bool(replies) and any(row.body in replies for row in rows)
-    if not transaction.answered:
+    """The rows as they are to commit. Only now is it known which events are among them."""
+    cause, caused = transaction.cause, transaction.caused
+    events = {n: caused[row.body] for n, row in enumerate(rows) if row.body in caused}
+    if cause is None or not events:
         return rows
+    final = list(rows)
 
-    def final(row: Row) -> Row:
-        if (event := transaction.refusable.get(row.body)) is None:
-            return row
-        body = wire.without_failure(row.body)
-        if transaction.hub.observer is not None:
-            transaction.hub.observer(body, event)
-        return row._replace(body=body)
+    def amend(n: int, changes: dict[str, Extension], without: Collection[str] = ()) -> None:
+        if changes or without:
+            final[n] = rows[n]._replace(body=wire.amend(rows[n].body, changes, without))
+            if transaction.hub.observer is not None:
+                transaction.hub.observer(final[n].body, events[n])
 
-    return [final(row) for row in rows]
+    if not isinstance(cause, Event):
+        names = commands.attributes(transaction, cause.call, list(events.values()))
+        for n, changes in zip(events, names, strict=True):
+            amend(n, changes)
+        return final
+    request, receipt = cause.extensions, transaction.receipt
+    following = [n for n, event in events.items() if _follows(event, cause)]
+    replies = [n for n in following if wire.is_reply(rows[n].type, request)]
+    successes = [n for n in replies if rows[n].type == request.get(wire.SUCCESS)]
+    transaction.answered = bool(replies)
+    for n in following if replies else ():
+        paired = receipt.paired_types() if receipt is not None and n in successes else {}
+        amend(n, paired, () if n in replies else [wire.FAILURE])
+    if receipt is not None and following:
+        receipt.keep([final[n] for n in replies or following], answered=bool(replies))
+    if wire.FAILURE in request and (successes or (following and not replies)):
+        refusals.note(transaction.execute, transaction.hub, cause, answered=bool(successes))
+    return final
 
 
 def _stored(hub: "Hub", row: Row) -> Row:

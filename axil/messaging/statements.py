@@ -8,6 +8,10 @@ from axil.messaging.current import Row
 from axil.messaging.dialect import Execute
 
 _INSERT = "INSERT INTO {t}outbox (state, type, key, body, created, app) "
+_PUT = (
+    "INSERT INTO {t}marks AS m (id, result, expires) VALUES (?, ?, ?) ON CONFLICT (id) "
+    "DO UPDATE SET result = excluded.result, expires = excluded.expires"
+)
 _ROWS_AT_A_TIME, _ITEMS_AT_A_TIME = 50, 500
 
 CHECKED_INSERT = _INSERT + "SELECT ?, ?, ?, ?, ?, ? WHERE {identity} = ? RETURNING n"
@@ -52,13 +56,28 @@ def rewrite(execute: Execute, n: int, old: Row, new: Row) -> None:
     execute("UPDATE {t}outbox SET body = ? WHERE n = ? AND body = ?", (new.body, n, old.body))
 
 
-def admit(execute: Execute, mark: str, now: float, ttl: float) -> bool:
-    """Record a message in an inbox. False if it is there. Waits for a copy that is under way."""
-    sql = (
-        "INSERT INTO {t}marks AS m (id, expires) VALUES (?, ?) ON CONFLICT (id) "
-        "DO UPDATE SET expires = excluded.expires WHERE m.expires <= ? RETURNING 1"
-    )
-    return bool(execute(sql, (mark, now + ttl, now)))
+def admit(
+    execute: Execute, mark: str, now: float, expires: float | None, content: bytes | None = None
+) -> bool:
+    """Record a message in an inbox. False if it is there. Waits for a copy that is under way.
+
+    The mark is locked afterwards in either case.
+    """
+    return bool(execute(f"{_PUT} WHERE m.expires <= ? RETURNING 1", (mark, content, expires, now)))
+
+
+def put(execute: Execute, mark: str, content: bytes | None, expires: float | None) -> None:
+    execute(_PUT, (mark, content, expires))
+
+
+def results(execute: Execute, marks: Collection[str]) -> dict[str, bytes | None]:
+    """The content of each mark that exists."""
+    rows = among(execute, "SELECT id, result FROM {t}marks WHERE id IN", marks)
+    return {mark: None if content is None else bytes(content) for mark, content in rows}
+
+
+def remove(execute: Execute, marks: Collection[str]) -> None:
+    among(execute, "DELETE FROM {t}marks WHERE id IN", marks)
 
 
 def admitted(execute: Execute, marks: Collection[str], now: float) -> set[str]:

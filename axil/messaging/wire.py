@@ -6,7 +6,8 @@ An encrypted event keeps its attributes in the clear, and has a Fernet token as 
 
 import base64
 import functools
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -27,6 +28,25 @@ FAILURE = "axilfailure"
 """The type of the reply that refuses it. It is passed on only until either reply is sent."""
 APP = "axilapp"
 """The app that the step belongs to, so that other apps leave its reply alone."""
+REQUEST = "axilrequest"
+"""Tells the request from one of a purged run that had the same id, and so the same token."""
+INHERITED = (REPLY, SUCCESS, FAILURE, APP, REQUEST)
+"""What a handler's events take from the event that it handles."""
+
+COMMAND = "axilcommand"
+"""On a step's event, names the step's effect."""
+UNDOES = "axilundoes"
+"""On a compensation's event, the `axilcommand` of the events that it undoes."""
+SENT = "axilsent"
+"""On a compensation's event, a `commands.Undo` in JSON, which lists those events."""
+FIRST = "axilfirst"
+"""On an event that is sent again, the id that it had the first time."""
+PAIRED = "axilpaired"
+"""On a success, the types of undo that its sender pairs with the command, with commas between."""
+SKIPPED = "axilskipped"
+"""On a success that an inbox sent for an undo which it skipped. Only the run acts on it."""
+PAIRING = (COMMAND, UNDOES, SENT, FIRST, PAIRED, SKIPPED)
+"""What holds for one event alone, and so must not be copied to another."""
 
 ENCRYPTED = "application/vnd.axil.fernet"
 """The `datacontenttype` of an encrypted payload, which is JSON once it is decrypted."""
@@ -34,6 +54,8 @@ ENCRYPTED = "application/vnd.axil.fernet"
 _JSON, _ENCRYPTED = "application/json", ENCRYPTED.encode()
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _PLAIN = Codec()
+_VERSIONS = re.compile(r"1\.\d+(\.\d+)?|0\.3")
+"""The versions of CloudEvents that keep the payload in `data`, and name the attributes alike."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -41,7 +63,7 @@ def _codec_for(cls: Any, *, in_list: bool) -> Codec:
     return _PLAIN if cls.__module__ == "builtins" else Codec(list[cls] if in_list else cls)
 
 
-def _encode(event: Event) -> bytes:
+def encode_payload(event: Event) -> bytes:
     payload, what = event.payload, f"the payload of event {event.type!r}"
     in_list = type(payload) is list and len(set(map(type, payload))) == 1
     cls: type = type(payload[0] if in_list else payload)
@@ -56,7 +78,7 @@ def dump(
     now: float,
     cipher: Cipher | None = None,
 ) -> bytes:
-    data = _encode(event)
+    data = encode_payload(event)
     members: dict[str, Any] = {
         "specversion": "1.0",
         "type": event.type,
@@ -76,8 +98,10 @@ def dump(
         raise PayloadError(f"An extension of event {event.type!r} is not valid Unicode.") from None
 
 
-def without_failure(body: bytes) -> bytes:
-    return msgspec.json.encode({n: raw for n, raw in _members(body).items() if n != FAILURE})
+def amend(body: bytes, changes: Mapping[str, Extension], without: Collection[str] = ()) -> bytes:
+    """The event with other attributes. Its payload is not read, so this needs no key."""
+    kept = {name: raw for name, raw in _members(body).items() if name not in without}
+    return msgspec.json.encode({**kept, **changes})
 
 
 def is_reply(type: str, request: Mapping[str, Extension]) -> bool:
@@ -142,9 +166,11 @@ def load(body: bytes) -> Envelope:
                 data = _PLAIN.encode(data)
     except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
         raise PayloadError(f"The message is not a CloudEvent in JSON: {error}.") from None
-    for name in ("id", "type", "source"):
+    for name in ("id", "type", "source", "specversion"):
         if found.get(name) is None:
             raise PayloadError(f"The message has no {name!r}, which a CloudEvent requires.")
+    if not _VERSIONS.fullmatch(version := str(found["specversion"])):
+        raise PayloadError(f"The message has the specversion {version[:40]!r}, and not '1.0'.")
     extensions = {
         name.lower(): value
         for name, value in found.items()

@@ -57,27 +57,17 @@ class Ledger:
         """Charge for the order, or return why not."""
         if order.cents > self.LIMIT:
             return "over the card's limit"
-        if self.status(order.id) is not None:
-            return "the payment has been called off"
         axil.session().execute(self.payments.insert().values(order_id=order.id, status="paid"))
         return None
 
     def give_back(self, order: Order) -> None:
-        # A rollback can overtake its command, so it leaves a row that the command will find.
-        if self.status(order.id) is None:
-            change = self.payments.insert().values(order_id=order.id, status="void")
-        else:
-            change = self.payments.update().values(status="refunded")
-            change = change.filter_by(order_id=order.id, status="paid")
-        axil.session().execute(change)
+        change = self.payments.update().filter_by(order_id=order.id)
+        axil.session().execute(change.values(status="refunded"))
 
 
 class Shelves:
     tables = MetaData()
     stock = Table("stock", tables, Column("sku", Text, primary_key=True), Column("free", Integer))
-    holds = Table(
-        "holds", tables, Column("order_id", Text, primary_key=True), Column("quantity", Integer)
-    )
 
     @axil.transaction
     def fill(self, sku: str, quantity: int) -> None:
@@ -87,9 +77,6 @@ class Shelves:
     def free(self, sku: str) -> int:
         return axil.session().scalar(select(self.stock.c.free).filter_by(sku=sku)) or 0
 
-    def _held(self, order: Order) -> int | None:
-        return axil.session().scalar(select(self.holds.c.quantity).filter_by(order_id=order.id))
-
     def _move(self, sku: str, by: int) -> bool:
         free = self.stock.c.free
         change = self.stock.update().where(self.stock.c.sku == sku, free + by >= 0)
@@ -97,22 +84,10 @@ class Shelves:
 
     def take(self, order: Order) -> str | None:
         """Hold the goods, or return why not."""
-        if self._held(order) is not None:
-            return "the reservation has been called off"
-        if not self._move(order.sku, -order.quantity):
-            return "out of stock"
-        hold = self.holds.insert().values(order_id=order.id, quantity=order.quantity)
-        axil.session().execute(hold)
-        return None
+        return None if self._move(order.sku, -order.quantity) else "out of stock"
 
     def give_back(self, order: Order) -> None:
-        held = self._held(order)
-        self._move(order.sku, held or 0)
-        if held is None:
-            change = self.holds.insert().values(order_id=order.id)
-        else:
-            change = self.holds.update().filter_by(order_id=order.id)
-        axil.session().execute(change.values(quantity=0))
+        self._move(order.sku, order.quantity)
 
 
 def create_tables(engine: Engine, *services: OrderBook | Ledger | Shelves) -> None:

@@ -72,6 +72,10 @@ class Db:
     def count(self, table):
         return self.sql(f"SELECT count(*) FROM axil.{table}")[0][0]
 
+    def marks(self):
+        """How many there are, apart from the one that describes each subscriber."""
+        return self.count("marks") - self.count("subscriptions")
+
 
 async def until(condition):
     with anyio.fail_after(60):

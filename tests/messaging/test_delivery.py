@@ -1,4 +1,5 @@
 import json
+from contextvars import ContextVar
 from datetime import timedelta
 from decimal import Decimal
 
@@ -72,7 +73,7 @@ async def test_a_copy_takes_effect_once_until_its_mark_is_purged(db):
         notes.write(event)
         assert sorted(db.notes()) == ["once", "other"]
         await runtime.advance(timedelta(days=16))
-        assert db.count("marks") == 0
+        assert db.marks() == 0
 
 
 async def test_an_event_is_held_for_its_first_subscriber_and_kept_for_an_absent_one(db):
@@ -137,7 +138,7 @@ async def test_refusals_timeouts_and_wrong_payloads(sqlite):
         "It cannot be decoded",
         "TimeoutError",
     ]
-    assert (sqlite.notes(), sqlite.count("marks")) == ([], 0)
+    assert (sqlite.notes(), sqlite.marks()) == ([], 0)
 
 
 async def test_a_sender_needs_no_class_and_extensions_travel(sqlite):
@@ -232,3 +233,34 @@ async def test_a_worker_without_the_broker_does_not_divert_events(sqlite):
     async with connect(sqlite, exchange, "shop", Notes):
         await until(sqlite.notes)
     assert len(exchange.published) == 1
+
+
+@pytest.mark.parametrize("guard", [inbox, lambda method: method])
+async def test_each_event_is_handled_in_a_fresh_context(sqlite, guard):
+    tenant, seen = ContextVar("tenant", default=None), []
+
+    class Tenants:
+        @guard
+        @on_event("a")
+        async def see(self, name: str):
+            seen.append(tenant.get())
+            tenant.set(name)
+
+    async with axil.testing.runtime([Tenants], sqlite.url, worker=False) as runtime:
+        for n in range(40):
+            await runtime.publish(Event("a", f"tenant {n}", key="k"))
+    async with axil.testing.runtime([Tenants], sqlite.url) as runtime:
+        await runtime.drain()
+    assert seen == [None] * 40
+
+
+@pytest.mark.parametrize("version", [None, "0.1", "2.0", "", True, {"major": 1}])
+async def test_a_message_that_only_resembles_a_cloudevent_is_a_dead_letter(sqlite, version):
+    plain, message = Plain(), {"id": "1", "type": "a", "source": "crm", "payload": "x"}
+    body = json.dumps(message | ({} if version is None else {"specversion": version})).encode()
+    async with axil.testing.runtime([plain], sqlite.url) as runtime:
+        hub = runtime._hub
+        await hub.database.run(hub.queues.receive, [body], hub.now(), None)
+        await runtime.drain()
+        [letter] = await runtime.dead_letters()
+    assert (plain.seen, letter.body) == ([], body) and "specversion" in letter.reason

@@ -64,7 +64,7 @@ async def test_nothing_is_stored_in_the_clear(db):
         assert (await runtime.get("r")).result == SECRET
         assert [event.payload for event in runtime.events] == [SECRET] * 2
         assert db.sql("SELECT count(error) FROM axil.messages") == [(1,)]
-        assert db.count("marks") == 1 and SECRET not in everything(db)
+        assert db.marks() == 1 and SECRET not in everything(db)
         await runtime.advance(60)
         [letter] = await runtime.dead_letters()
         assert SECRET not in everything(db)

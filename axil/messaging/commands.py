@@ -1,0 +1,175 @@
+"""The sender's side of commands and their undo.
+
+What a step and its compensation have sent is recorded in a mark that lives as long as the run. It
+is written in the transaction that sends the events, so an undo names exactly the commands that
+exist, and an event that is sent again names its first copy.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from axil.declarations import Event
+from axil.declarations.event import Extension
+from axil.errors import Blocked
+from axil.machine import Call, State
+from axil.machine.graph import DO, UNDO
+from axil.machine.state import Task
+from axil.messaging import statements, wire
+from axil.messaging.current import Transaction
+from axil.messaging.dialect import Execute
+from axil.runtime.identity import digest
+
+if TYPE_CHECKING:
+    from axil.messaging.hub import Hub
+
+MAX_COMMANDS = 100
+"""A step that sends more events is not paired, since each undo would have to list them all."""
+
+
+class Sent(msgspec.Struct, omit_defaults=True):
+    """One event, however often it has been sent."""
+
+    type: str
+    source: str
+    ids: list[str]
+    time: float
+    key: str | None = None
+    payload: str = ""
+    """A digest, which never leaves the sender."""
+
+
+class Undo(msgspec.Struct):
+    """What an event of a compensation carries in `axilsent`."""
+
+    round: int
+    types: list[str]
+    """Of all that the compensation has sent."""
+    commands: list[Sent]
+
+
+class _Record(msgspec.Struct):
+    complete: bool = True
+    """It lists everything that the step has sent."""
+    commands: list[Sent] = []
+    undos: list[Sent] = []
+
+
+def effect_of(call: Call) -> str:
+    """Is the same for a step's repeats and its compensation, and new once it has been undone."""
+    return _effect(call.saga, call.run_id, call.started_at, call.step, call.item, call.origin)
+
+
+def _effect(*parts: object) -> str:
+    return digest("command", *parts)[:32]
+
+
+def _read(hub: "Hub", stored: bytes | None) -> _Record | None:
+    try:
+        return msgspec.json.decode(hub.cipher.open(stored), type=_Record) if stored else None
+    except Blocked:  # Its key has been retired. An undo that names no command is never skipped.
+        return _Record(complete=False)
+
+
+def attributes(
+    transaction: Transaction, call: Call, events: Sequence[Event]
+) -> list[dict[str, Extension]]:
+    """Record the events that a step or a compensation is committing, and give each one's names."""
+    hub, effect = transaction.hub, effect_of(call)
+    step = hub.catalog.sagas[call.saga].steps[call.step].spec
+    spec = {DO: step, UNDO: step.compensation}.get(call.role)
+    if spec is None or (step.compensation is None and step.wait is None):
+        return [{} for _ in events]
+    is_first = not call.sends and call.execution == call.origin
+    is_first &= spec.transaction or call.attempt == 1
+    record = None
+    if not (is_first and spec.transaction and call.role == DO):
+        record = _read(hub, hub.marks.update(transaction.execute, effect, call.run_id))
+    # Without a record, an earlier request may have been sent by a version that kept none.
+    record = record or _Record(complete=is_first and call.role == DO)
+    if call.role == DO and max(len(record.commands), len(events)) > MAX_COMMANDS:
+        record.complete, record.commands = False, []
+    found: list[dict[str, Extension]] = [{} for _ in events]
+    if record.complete or call.role == UNDO:
+        earlier = record.commands if call.role == DO else record.undos
+        sent = [_sent(hub, event) for event in events]
+        # Only a method that is one transaction sends everything again when it is repeated.
+        firsts = _match(sent, earlier if spec.transaction else [])
+        for names, new, first in zip(found, sent, firsts, strict=True):
+            if first is None:
+                earlier.append(new)
+            elif new.ids[0] not in first.ids:
+                first.ids += new.ids
+            if first is not None and first.ids[0] != new.ids[0]:
+                names[wire.FIRST] = first.ids[0]
+        types = sorted({undo.type for undo in record.undos})
+        for names, new in zip(found, sent, strict=True):
+            if call.role == DO:
+                names[wire.COMMAND] = effect
+                continue
+            undo = Undo(call.round, types, _undone_by(new, record.commands))
+            names[wire.SENT] = msgspec.json.encode(undo).decode()
+            if undo.commands:
+                names[wire.UNDOES] = effect
+    hub.marks.update(transaction.execute, effect, call.run_id, msgspec.json.encode(record))
+    return found
+
+
+def _sent(hub: "Hub", event: Event) -> Sent:
+    payload = hashlib.blake2b(wire.encode_payload(event), digest_size=12).hexdigest()
+    return Sent(event.type, event.source or hub.source, [event.id], hub.now(), event.key, payload)
+
+
+def _match(sent: list[Sent], earlier: list[Sent]) -> list[Sent | None]:
+    """The earlier event that each repeats: one with an equal payload, or else the next in order."""
+    alike: dict[object, list[Sent]] = {}
+    for event in earlier:
+        alike.setdefault((event.type, event.source, event.key), []).append(event)
+    firsts: list[Sent | None] = [None] * len(sent)
+    for exact in (True, False):
+        for index, event in enumerate(sent):
+            left = alike.get((event.type, event.source, event.key), [])
+            fits = (n for n, old in enumerate(left) if not exact or old.payload == event.payload)
+            if firsts[index] is None and (position := next(fits, None)) is not None:
+                firsts[index] = left.pop(position)
+    return firsts
+
+
+def _undone_by(undo: Sent, commands: list[Sent]) -> list[Sent]:
+    """Of the commands of each type, those with the undo's payload, or its key, or else all."""
+    found = []
+    for type in dict.fromkeys(command.type for command in commands):
+        every = [command for command in commands if command.type == type]
+        same_payload = [command for command in every if command.payload == undo.payload]
+        same_key = [command for command in every if undo.key and command.key == undo.key]
+        found += same_payload or same_key or every
+    return [replace(command, key=None, payload="") for command in found]
+
+
+def task_of(state: State, step: str, execution: int) -> Task | None:
+    """The task that sent the request with this token."""
+    tasks = (state.tasks[id] for id in state.steps[state.graph.positions[step]].all_work)
+    return next((task for task in tasks if task.origin <= execution <= task.execution), None)
+
+
+async def is_paired(hub: "Hub", state: State, step: str, task: Task, reply: Event) -> bool:
+    """Whether the receiver that sent this success pairs the command with the step's undo."""
+    listed = reply.extensions.get(wire.PAIRED)
+    if not isinstance(listed, str):
+        return False
+    if task.undo is None:
+        return True  # The command has taken effect already, so any undo comes after it.
+    effect = _effect(state.graph.saga, state.id, state.started_at, step, task.item, task.origin)
+
+    def read(execute: Execute) -> _Record | None:
+        return _read(hub, statements.results(execute, [effect]).get(effect))
+
+    record = await hub.database.run_sql(read, write=False)
+    if record is None or not record.commands:
+        return False
+    if not record.undos:  # If the compensation has returned, what it sent named no command.
+        return not (task.undone or state.tasks[task.undo].sends)
+    return any(f",{undo.type}," in f",{listed}," for undo in record.undos)

@@ -1,0 +1,348 @@
+"""What an inbox does with a command, with an undo, and with a request that is sent again.
+
+The rules that this module keeps:
+
+- A handler has one mark for an event and all its repeats. Whoever reads a mark has locked it, so a
+  command and its undo that are handled at the same moment take turns.
+- An undo is skipped only if its commands have provably done nothing, and it then takes their marks
+  for good, so that they never will.
+- Where that cannot be proved, the undo waits for its commands. Then it runs or, if they may have
+  done only a part of what it undoes, it becomes a dead letter.
+- A repeat has no effect of its own, and is answered as the first was.
+"""
+
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from axil.declarations import Event, InboxSpec
+from axil.declarations.event import Extension
+from axil.errors import Blocked, ConfigurationError, PayloadError
+from axil.messaging import statements, subscribers, wire
+from axil.messaging.commands import Sent, Undo
+from axil.messaging.current import READY, Row, Transaction
+from axil.messaging.options import INBOX_TTL
+from axil.messaging.outcomes import PATIENCE, Early, Undecided, Unfit
+from axil.messaging.subscribers import DECLARED, Subscriber
+from axil.runtime.identity import Token, digest
+from axil.runtime.logs import log
+
+_REMEMBERED = INBOX_TTL.total_seconds() - 86_400
+"""The age up to which a command's mark is sure to be there, with a day for clocks that differ."""
+_MAX_PAIRED = 50
+"""Types that a reply lists. A late success whose undo is not among them is left to a person."""
+
+DONE, NOTHING, AWAITED, FORGOTTEN, UNRECORDED, DOUBLED = range(6)
+"""What is known of a command at one handler: it took effect; it was refused or called off; it has
+not been handled yet; it may have been handled without leaving a mark; the handler has no inbox; it
+was dropped as a copy of another step's event, which had the same id.
+"""
+
+
+class Entry(msgspec.Struct, omit_defaults=True):
+    """The content of a mark. One with no content is of an event that took effect."""
+
+    outcome: Literal["done", "refused", "called off"] = "done"
+    ids: list[str] = []
+    """Of the event and of the repeats that have been handled."""
+    effect: str | None = None
+    token: str | None = None
+    round: int | None = None
+    """Of an undo that is not known to have followed its command. A later round runs again."""
+    answered: bool = False
+    sent: list[tuple[str, str | None, str]] = []
+    """The type, key and body of its reply or, without one, of the events that it passed on."""
+
+
+class _Part(NamedTuple):
+    """One command at one of the handlers that an undo is paired with."""
+
+    handler: Subscriber
+    command: Sent
+    mark: str
+    state: int
+    has_answered: bool = False
+
+
+_encode, _decode = msgspec.json.encode, msgspec.json.Decoder(Entry).decode
+_CALLED_OFF = _encode(Entry("called off"))
+
+
+def inbox_mark(app: str | None, handler: str, source: str | None, id: str) -> str:
+    return digest(app, handler, source, id)[:32]
+
+
+def _marks(handler: Subscriber, command: Sent) -> list[str]:
+    """Of the command's first copy, and then of its repeats."""
+    return [inbox_mark(handler.app, handler.name, command.source, id) for id in command.ids]
+
+
+def first_id(event: Event) -> str:
+    """The id that the event had when it was first sent."""
+    return str(_attributes(event).get(wire.FIRST, event.id))
+
+
+def _attributes(event: Event) -> Mapping[str, Extension]:
+    # A service that does not use axil may have copied every attribute to its reply.
+    return {} if wire.is_reply(event.type, event.extensions) else event.extensions
+
+
+def is_tracked(event: Event) -> bool:
+    """Whether an inbox must keep more of it than that it has come."""
+    return not _attributes(event).keys().isdisjoint((wire.COMMAND, wire.SENT, wire.REPLY))
+
+
+class Receipt:
+    """One delivery of such an event to a handler with `@inbox`, within its transaction."""
+
+    def __init__(
+        self, transaction: Transaction, handler: Subscriber, inbox: InboxSpec, event: Event
+    ) -> None:
+        self._transaction, self._execute = transaction, transaction.execute
+        self._handler, self._event, self._hub = handler, event, transaction.hub
+        self._mark = inbox_mark(handler.app, handler.name, event.source, first_id(event))
+        self._now = self._hub.now()
+        self._expires = self._now + max(inbox.ttl or 0, self._hub.inbox_ttl)
+        effect, token = (event.extensions.get(name) for name in (wire.COMMAND, wire.REPLY))
+        self._entry = Entry(ids=[event.id], effect=_text(effect), token=_text(token))
+        self._stored = b""
+
+    def admit(self, queued: float, *, refusing: bool) -> bool:
+        """Whether the handler is to run, or to send its refusal. `queued` is when the event was."""
+        entry, undo = self._entry, _undo_in(self._event)
+        entry.outcome = "refused" if refusing else "done"
+        self._stored = _encode(entry)
+        if not statements.admit(self._execute, self._mark, self._now, self._expires, self._stored):
+            stored = statements.results(self._execute, [self._mark])[self._mark]
+            if not self._is_due_again(_decode(stored) if stored else None, undo):
+                return False
+        runs = refusing or undo is None or self._follows_its_commands(undo, queued)
+        self._save()
+        if runs:
+            self._transaction.receipt = self
+        return runs
+
+    def _save(self) -> None:
+        if (stored := _encode(self._entry)) != self._stored:
+            statements.put(self._execute, self._mark, stored, self._expires)
+            self._stored = stored
+
+    def _is_due_again(self, earlier: Entry | None, undo: Undo | None) -> bool:
+        event, entry = self._event, self._entry
+        if earlier is None or event.id in earlier.ids:
+            return False
+        if earlier.outcome == "called off" and undo is None:
+            self._log(logging.INFO, "is skipped, since its undo came first")
+            return False
+        entry.ids = earlier.ids = [*earlier.ids, event.id]
+        if earlier.outcome == "refused":
+            # A refusal stands for the request that it answered. An undo may be tried again.
+            due = earlier.token != entry.token or _asks_for_undo(entry.token)
+        else:
+            later = undo is not None and earlier.round is not None and earlier.round < undo.round
+            due = later or earlier.outcome == "called off"
+        if not due:
+            self._log(logging.WARNING, "is skipped, since it repeats one that has been handled")
+            self._answer_again(earlier)
+            self._entry, self._stored = earlier, b""
+            self._save()
+        return due
+
+    def _answer_again(self, earlier: Entry) -> None:
+        request = self._event.extensions
+        for type, key, text in earlier.sent if wire.REPLY in request else ():
+            body = text.encode()
+            changes = {name: request[name] for name in wire.INHERITED if name in request}
+            if earlier.answered:
+                changes.pop(wire.FAILURE, None)
+            else:  # The handlers further on are asked again, as this one was.
+                changes |= {wire.FIRST: wire.load(body).head.id, "id": os.urandom(16).hex()}
+            row = Row(READY, type, key, wire.amend(body, changes), self._now, self._hub.app)
+            self._transaction.stage(row)
+
+    def paired_types(self) -> dict[str, Extension]:
+        """What a success says of the undos that this app would pair with the command."""
+        if self._entry.effect is None:
+            return {}
+        every = self._hub.queues.recent_subscribers(self._execute)
+        in_app = [other for other in every if other.app == self._handler.app]
+        own = [other for other in in_app if other.owner == self._handler.owner]
+        # A handler without an inbox could be the one that undoes the command, and too early.
+        safe = all(h.inbox for h in own) and all(h.inbox for h in in_app if h.transaction)
+        handlers = own + in_app if safe else own
+        types = dict.fromkeys(h.type for h in handlers if h.inbox and h.type != self._event.type)
+        return {wire.PAIRED: ",".join([*types][:_MAX_PAIRED])} if types else {}
+
+    def keep(self, rows: list[Row], *, answered: bool) -> None:
+        """Remember how the request was answered or passed on, for its repeats."""
+        self._entry.answered = answered
+        self._entry.sent = [(row.type, row.key, row.body.decode()) for row in rows]
+        self._save()
+
+    def _follows_its_commands(self, undo: Undo, queued: float) -> bool:
+        """Whether an undo is to run. It raises if that cannot be said yet, or at all."""
+        in_app = [h for h in subscribers.load(self._execute) if h.app == self._handler.app]
+        partners, is_sure = _partners(self._handler, self._event, undo, in_app)
+        parts = self._lock(partners, undo.commands)
+        deciding = parts
+        if any(handler.owner != self._handler.owner for handler in partners):
+            # Among other classes, the one that answered a command is the one that carries it out.
+            answered = [part.command for part in parts if part.has_answered]
+            deciding = [part for part in parts if part.has_answered or part.command not in answered]
+        states = {part.state for part in deciding}
+        skips = is_sure and bool(states) and states <= {NOTHING, AWAITED}
+        called_off = {part.mark: part for part in deciding if skips}
+        unused = {part.mark for part in parts if part.state in (AWAITED, FORGOTTEN)}
+        statements.remove(self._execute, unused - called_off.keys())
+        if skips:
+            for mark, part in called_off.items():
+                entry = Entry("called off", answered=part.has_answered)
+                statements.put(self._execute, mark, _encode(entry), None)
+            self._skip(undo, partners[0], in_app)
+            return False
+        self._wait_or_ask(deciding, queued)
+        if not states or states & {UNRECORDED, AWAITED}:
+            self._entry.round = undo.round
+        if FORGOTTEN in states:
+            self._log(logging.WARNING, "is run, although its command is no longer on record")
+        return True
+
+    def _lock(self, partners: list[Subscriber], commands: list[Sent]) -> list[_Part]:
+        unique = {
+            _marks(handler, command)[0]: (handler, command)
+            for handler in partners
+            for command in commands
+            if command.type == handler.type
+        }
+        # In one order, so that two undos cannot deadlock.
+        return [self._look_up(mark, *unique[mark]) for mark in sorted(unique)]
+
+    def _look_up(self, mark: str, handler: Subscriber, command: Sent) -> _Part:
+        if not handler.inbox:
+            return _Part(handler, command, mark, UNRECORDED)
+        is_free = statements.admit(self._execute, mark, 0, None, _CALLED_OFF)
+        # A worker of an earlier version gives each repeat a mark of its own.
+        stored = statements.results(self._execute, _marks(handler, command)[is_free:])
+        entry = _decode(content) if (content := stored.get(mark)) else None
+        if None in stored.values():
+            if is_free:
+                statements.put(self._execute, mark, None, self._expires)
+            state = DONE
+        elif entry is not None:
+            state = DONE if entry.outcome == "done" else NOTHING
+            if state == DONE and entry.effect != self._event.extensions.get(wire.UNDOES):
+                state = DOUBLED
+        elif max(handler.since, self._now - _REMEMBERED) <= command.time:
+            state = AWAITED
+        else:
+            state = AWAITED if self._is_dead_letter(handler, command) else FORGOTTEN
+        return _Part(handler, command, mark, state, entry is not None and entry.answered)
+
+    def _is_dead_letter(self, handler: Subscriber, command: Sent) -> bool:
+        missing = set(command.ids)
+        sql = "SELECT body FROM {t}dead_letters WHERE queue = ? AND type = ?"
+        for (body,) in self._execute(sql, (handler.queue, command.type)):
+            with suppress(Blocked, PayloadError):
+                missing.discard(wire.load(self._hub.cipher.open(bytes(body))).head.id)
+        return not missing
+
+    def _wait_or_ask(self, parts: list[_Part], queued: float) -> None:
+        """Returns if nothing stands in the way of the undo."""
+        asked = digest("undecided", self._mark, self._event.id)[:32]
+        undone = [part for part in parts if part.state in (NOTHING, AWAITED, DOUBLED)]
+        on_its_way = self._now - self._hub.message_ttl
+        late = [
+            part
+            for part in parts
+            if part.state == AWAITED or (part.state == FORGOTTEN and part.command.time > on_its_way)
+        ]
+        if not (undone or late) or statements.results(self._execute, [asked]):
+            return
+        if late and self._now < queued + PATIENCE:
+            raise Early(f"It waits for {late[0].handler.name} to handle {late[0].command.type!r}.")
+        if undone:
+            raise Undecided(
+                f"It undoes a step whose command {undone[0].command.type!r} has not taken effect "
+                f"at {undone[0].handler.name}, and axil cannot tell whether {self._handler.name} "
+                "undoes that very command. Replay it to run the handler, or discard it. To have "
+                "axil decide, give each command's handler and its undo's a class of their own.",
+                asked,
+            )
+
+    def _skip(self, undo: Undo, partner: Subscriber, in_app: list[Subscriber]) -> None:
+        self._entry.outcome, request = "called off", self._event.extensions
+        # Pairing with another class is an inference, which somebody may want to correct.
+        level = logging.INFO if partner.owner == self._handler.owner else logging.WARNING
+        self._log(level, f"is skipped, since its command has not taken effect at {partner.name}")
+        if wire.REPLY not in request or wire.SUCCESS not in request:
+            return
+        owner = self._handler.owner
+        others = [h for h in in_app if h.type == self._event.type and h.owner != owner]
+        if self._handler.answers(request) != DECLARED and (
+            any(other.answers(request) == DECLARED for other in others)
+            or self._has_answered({other.owner for other in others}, undo, in_app)
+        ):
+            return  # That one's undo may still fail, so the reply is left to it.
+        reply = Event(str(request[wire.SUCCESS]), None, key=self._event.key)
+        row = self._hub.row_of(reply)
+        self._transaction.stage(row._replace(body=wire.amend(row.body, {wire.SKIPPED: True})))
+
+    def _has_answered(self, owners: set[str], undo: Undo, in_app: list[Subscriber]) -> bool:
+        """Whether a handler of one of these classes has carried out a command, and replied."""
+        marks = [
+            _marks(handler, command)[0]
+            for handler in in_app
+            for command in undo.commands
+            if handler.owner in owners and handler.type == command.type
+        ]
+        entries = map(_decode, filter(None, statements.results(self._execute, marks).values()))
+        return any(entry.outcome == "done" and entry.answered for entry in entries)
+
+    def _log(self, level: int, what: str) -> None:
+        words = (self._handler.name, self._event.type, self._event.id, what)
+        log(level, "Handler %r: the event %r with the id %r %s", *words)
+
+
+def _partners(
+    handler: Subscriber, event: Event, undo: Undo, in_app: list[Subscriber]
+) -> tuple[list[Subscriber], bool]:
+    """The handlers whose work an undo's handler may take back, and whether it surely does."""
+    types = {command.type for command in undo.commands}
+    doers = [other for other in in_app if other.type in types]
+    if own := [doer for doer in doers if doer.owner == handler.owner]:
+        return own, True
+    undoers = [other for other in in_app if other.type in undo.types]
+    paired = {doer.owner for doer in doers} & {undoer.owner for undoer in undoers}
+    rivals = [undoer for undoer in undoers if undoer.transaction and undoer.owner not in paired]
+    best = max((rival.answers(event.extensions) for rival in rivals), default=0)
+    owners = {rival.owner for rival in rivals if rival.answers(event.extensions) == best}
+    if handler.owner not in owners:
+        return [], True
+    return [doer for doer in doers if doer.owner not in paired], len(owners) == 1
+
+
+def _undo_in(event: Event) -> Undo | None:
+    if (text := event.extensions.get(wire.SENT)) is None:
+        return None
+    try:
+        undo = msgspec.json.decode(str(text), type=Undo)
+    except msgspec.DecodeError as error:
+        raise Unfit(f"Its {wire.SENT!r} attribute cannot be read: {error}.") from None
+    if not all(command.ids for command in undo.commands):
+        raise Unfit(f"Its {wire.SENT!r} attribute names a command without an id.")
+    return undo
+
+
+def _asks_for_undo(token: str | None) -> bool:
+    try:
+        return Token.parse(token or "").compensation
+    except ConfigurationError:
+        return False
+
+
+def _text(value: Extension | None) -> str | None:
+    return None if value is None else str(value)
