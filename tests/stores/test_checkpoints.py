@@ -48,7 +48,8 @@ class Sender:
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-async def test_the_log_of_a_messaging_database_stays_small(tmp_path, is_async):
+async def test_the_log_of_a_messaging_database_stays_small(tmp_path, is_async, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_LOOK_EVERY", 0)
     sender, url = Sender(), f"sqlite:///{tmp_path}/a.db"
     async with axil.connect("memory://", services=[sender], database=url, worker=False):
         for _ in range(24):
