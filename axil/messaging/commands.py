@@ -50,6 +50,9 @@ class Undo(msgspec.Struct):
     """Of all that the compensation has sent."""
     commands: list[Sent]
 
+    def __str__(self) -> str:
+        return msgspec.json.encode(self).decode()
+
 
 class _Record(msgspec.Struct):
     complete: bool = True
@@ -111,7 +114,7 @@ def attributes(
                 names[wire.COMMAND] = effect
                 continue
             undo = Undo(call.round, types, _undone_by(new, record.commands))
-            names[wire.SENT] = msgspec.json.encode(undo).decode()
+            names[wire.SENT] = str(undo)
             if undo.commands:
                 names[wire.UNDOES] = effect
     hub.marks.update(transaction.execute, effect, call.run_id, msgspec.json.encode(record))

@@ -9,6 +9,7 @@ The rules that this module keeps:
 - Where that cannot be proved, the undo waits for its commands. Then it runs or, if they may have
   done only a part of what it undoes, it becomes a dead letter.
 - A repeat has no effect of its own, and is answered as the first was.
+- Where a command was passed on, the events of its undo's handler undo what was passed on.
 """
 
 import logging
@@ -18,12 +19,13 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from axil.declarations import Event, InboxSpec
 from axil.declarations.event import Extension
 from axil.errors import Blocked, ConfigurationError, PayloadError
 from axil.messaging import statements, subscribers, wire
-from axil.messaging.commands import Sent, Undo
+from axil.messaging.commands import MAX_COMMANDS, Sent, Undo
 from axil.messaging.current import READY, Row, Transaction
 from axil.messaging.options import INBOX_TTL
 from axil.messaging.outcomes import PATIENCE, Early, Undecided, Unfit
@@ -54,8 +56,10 @@ class Entry(msgspec.Struct, omit_defaults=True):
     round: int | None = None
     """Of an undo that is not known to have followed its command. A later round runs again."""
     answered: bool = False
+    time: float = 0.0
+    """When it sent what follows."""
     sent: list[tuple[str, str | None, str]] = []
-    """The type, key and body of its reply or, without one, of the events that it passed on."""
+    """The type, key and body of its reply, and of the events that passed it on."""
 
 
 class _Part(NamedTuple):
@@ -65,7 +69,7 @@ class _Part(NamedTuple):
     command: Sent
     mark: str
     state: int
-    has_answered: bool = False
+    entry: Entry = Entry()
 
 
 _encode, _decode = msgspec.json.encode, msgspec.json.Decoder(Entry).decode
@@ -110,6 +114,8 @@ class Receipt:
         effect, token = (event.extensions.get(name) for name in (wire.COMMAND, wire.REPLY))
         self._entry = Entry(ids=[event.id], effect=_text(effect), token=_text(token))
         self._stored = b""
+        self.onward: Undo | None = None
+        """For an undo whose command was passed on, what the handler's events undo in turn."""
 
     def admit(self, queued: float, *, refusing: bool) -> bool:
         """Whether the handler is to run, or to send its refusal. `queued` is when the event was."""
@@ -147,20 +153,23 @@ class Receipt:
             due = later or earlier.outcome == "called off"
         if not due:
             self._log(logging.WARNING, "is skipped, since it repeats one that has been handled")
-            self._answer_again(earlier)
+            self._answer_again(earlier, undo)
             self._entry, self._stored = earlier, b""
             self._save()
         return due
 
-    def _answer_again(self, earlier: Entry) -> None:
+    def _answer_again(self, earlier: Entry, undo: Undo | None) -> None:
         request = self._event.extensions
-        for type, key, text in earlier.sent if wire.REPLY in request else ():
+        for type, key, text in earlier.sent:
             body = text.encode()
-            changes = {name: request[name] for name in wire.INHERITED if name in request}
-            if earlier.answered:
-                changes.pop(wire.FAILURE, None)
-            else:  # The handlers further on are asked again, as this one was.
-                changes |= {wire.FIRST: wire.load(body).head.id, "id": os.urandom(16).hex()}
+            sent = wire.load(body).head
+            changes = {
+                n: request[n] for n in wire.INHERITED if n in request and n in sent.extensions
+            }
+            if not wire.is_reply(type, request):  # The handlers further on are asked again.
+                changes |= {wire.FIRST: sent.id, "id": os.urandom(16).hex()}
+            if undo is not None and (onward := _undo_in(sent)) is not None:
+                changes[wire.SENT] = str(replace(onward, round=undo.round))
             row = Row(READY, type, key, wire.amend(body, changes), self._now, self._hub.app)
             self._transaction.stage(row)
 
@@ -179,7 +188,7 @@ class Receipt:
 
     def keep(self, rows: list[Row], *, answered: bool) -> None:
         """Remember how the request was answered or passed on, for its repeats."""
-        self._entry.answered = answered
+        self._entry.answered, self._entry.time = answered, self._now
         self._entry.sent = [(row.type, row.key, row.body.decode()) for row in rows]
         self._save()
 
@@ -191,8 +200,10 @@ class Receipt:
         deciding = parts
         if any(handler.owner != self._handler.owner for handler in partners):
             # Among other classes, the one that answered a command is the one that carries it out.
-            answered = [part.command for part in parts if part.has_answered]
-            deciding = [part for part in parts if part.has_answered or part.command not in answered]
+            answered = [part.command for part in parts if part.entry.answered]
+            deciding = [
+                part for part in parts if part.entry.answered or part.command not in answered
+            ]
         states = {part.state for part in deciding}
         skips = is_sure and bool(states) and states <= {NOTHING, AWAITED}
         called_off = {part.mark: part for part in deciding if skips}
@@ -200,13 +211,15 @@ class Receipt:
         statements.remove(self._execute, unused - called_off.keys())
         if skips:
             for mark, part in called_off.items():
-                entry = Entry("called off", answered=part.has_answered)
+                entry = Entry("called off", answered=part.entry.answered)
                 statements.put(self._execute, mark, _encode(entry), None)
             self._skip(undo, partners[0], in_app)
             return False
         self._wait_or_ask(deciding, queued)
         if not states or states & {UNRECORDED, AWAITED}:
             self._entry.round = undo.round
+        if passed_on := [command for part in deciding for command in _passed_on(part.entry)]:
+            self.onward = Undo(undo.round, [], passed_on if len(passed_on) <= MAX_COMMANDS else [])
         if FORGOTTEN in states:
             self._log(logging.WARNING, "is run, although its command is no longer on record")
         return True
@@ -240,7 +253,7 @@ class Receipt:
             state = AWAITED
         else:
             state = AWAITED if self._is_dead_letter(handler, command) else FORGOTTEN
-        return _Part(handler, command, mark, state, entry is not None and entry.answered)
+        return _Part(handler, command, mark, state, entry or Entry())
 
     def _is_dead_letter(self, handler: Subscriber, command: Sent) -> bool:
         missing = set(command.ids)
@@ -305,6 +318,12 @@ class Receipt:
     def _log(self, level: int, what: str) -> None:
         words = (self._handler.name, self._event.type, self._event.id, what)
         log(level, "Handler %r: the event %r with the id %r %s", *words)
+
+
+def _passed_on(entry: Entry) -> list[Sent]:
+    """The events with which a handler left a command's reply to others."""
+    events = [] if entry.answered else [wire.load(body.encode()).head for _, _, body in entry.sent]
+    return [Sent(event.type, event.source or "", [event.id], entry.time) for event in events]
 
 
 def _partners(

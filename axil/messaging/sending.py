@@ -1,9 +1,10 @@
 """Makes rows of the outbox, and puts them in the right transaction."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 import attrs
+from msgspec.structs import replace
 
 from axil.declarations import Event
 from axil.declarations.event import Extension
@@ -67,30 +68,49 @@ def final_rows(transaction: Transaction, rows: list[Row]) -> list[Row]:
         return rows
     final = list(rows)
 
-    def amend(n: int, changes: dict[str, Extension], without: Collection[str] = ()) -> None:
+    def amend(n: int, changes: dict[str, Extension], without: Collection[str]) -> None:
         if changes or without:
             final[n] = rows[n]._replace(body=wire.amend(rows[n].body, changes, without))
             if transaction.hub.observer is not None:
                 transaction.hub.observer(final[n].body, events[n])
 
-    if not isinstance(cause, Event):
+    if isinstance(cause, Event):
+        _finish_handling(transaction, cause, events, final, amend)
+    else:
         names = commands.attributes(transaction, cause.call, list(events.values()))
         for n, changes in zip(events, names, strict=True):
-            amend(n, changes)
-        return final
+            amend(n, changes, ())
+    return final
+
+
+def _finish_handling(
+    transaction: Transaction,
+    cause: Event,
+    events: dict[int, Event],
+    rows: list[Row],
+    amend: Callable[[int, dict[str, Extension], Collection[str]], None],
+) -> None:
+    """For a handler's events, by their places in `rows`, which `amend` changes."""
     request, receipt = cause.extensions, transaction.receipt
     following = [n for n, event in events.items() if _follows(event, cause)]
     replies = [n for n in following if wire.is_reply(rows[n].type, request)]
     successes = [n for n in replies if rows[n].type == request.get(wire.SUCCESS)]
     transaction.answered = bool(replies)
-    for n in following if replies else ():
-        paired = receipt.paired_types() if receipt is not None and n in successes else {}
-        amend(n, paired, () if n in replies else [wire.FAILURE])
-    if receipt is not None and following:
-        receipt.keep([final[n] for n in replies or following], answered=bool(replies))
+    undo = None if receipt is None else receipt.onward
+    onward = [] if undo is None else [n for n in events if n not in replies]
+    changes: dict[int, dict[str, Extension]] = {n: {} for n in events}
+    if undo is not None:
+        text = str(replace(undo, types=sorted({rows[n].type for n in onward})))
+        changes |= {n: {wire.SENT: text} for n in onward}
+    if receipt is not None:
+        changes |= {n: receipt.paired_types() for n in successes}
+    settled = set(following) - set(replies) if replies else set()
+    for n in events:
+        amend(n, changes[n], [wire.FAILURE] if n in settled else ())
+    if receipt is not None and (kept := sorted({*(replies or following), *onward})):
+        receipt.keep([rows[n] for n in kept], answered=bool(replies))
     if wire.FAILURE in request and (successes or (following and not replies)):
         refusals.note(transaction.execute, transaction.hub, cause, answered=bool(successes))
-    return final
 
 
 def _stored(hub: "Hub", row: Row) -> Row:

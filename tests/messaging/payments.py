@@ -13,11 +13,11 @@ CHARGED = Wait(str, timeout=60, success="charged", failure="declined")
 REFUNDED = Wait(success="refunded", failure="not refunded")
 
 
-def purchase(*, wait=CHARGED, undo_wait=REFUNDED, takes_result=False, also=()):
-    """The compensation sends a refund, and an event of each type in `also`."""
+def purchase(*, wait=CHARGED, undo_wait=REFUNDED, takes_result=False, also=(), to=""):
+    """The compensation sends a refund and the types in `also`. `to` starts each type."""
 
     def undos(order):
-        return [Event(type, order) for type in ("refund", *also)]
+        return [Event(to + type, order) for type in ("refund", *also)]
 
     def with_result(self, order: str, charge: str | None):
         return undos(order)
@@ -30,7 +30,7 @@ def purchase(*, wait=CHARGED, undo_wait=REFUNDED, takes_result=False, also=()):
         @step(wait=wait)
         @outbox
         def charge(self, order: str):
-            axil.emit(Event("charge", order))
+            axil.emit(Event(to + "charge", order))
 
         refund = compensate(charge, always=True, wait=undo_wait or False)(
             outbox(with_result if takes_result else without_result)
@@ -85,6 +85,24 @@ class Charges(Faults):
 
 class Refunds(Faults):
     refund = refunds()
+
+
+class Desk:
+    """Passes requests on to the bank, and keeps books of its own."""
+
+    @inbox
+    @outbox
+    @on_event("desk.charge")
+    def charge(self, order: str):
+        note(f"charge desk-{order}")
+        return Event("charge", order, key=order)
+
+    @inbox
+    @outbox
+    @on_event("desk.refund")
+    def refund(self, order: str):
+        note(f"refund desk-{order}")
+        return Event("refund", order, key=order)
 
 
 class Mail:

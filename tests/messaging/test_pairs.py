@@ -22,6 +22,7 @@ from tests.messaging.payments import (
     REFUNDED,
     Bank,
     Charges,
+    Desk,
     Faults,
     Mail,
     Refunds,
@@ -44,6 +45,16 @@ def listener(type, *, guard=inbox):
 
     method = guard(on_event(type, name=f"hear {type}")(hear))
     return Faults.__class__(f"Hears_{type}", (Faults,), {"hear": method})()
+
+
+class Careless(Faults):
+    refund = refunds()
+
+    @outbox
+    @on_event("charge")
+    def charge(self, order: str):
+        note("charge a")
+        return Event("charged", "receipt")
 
 
 async def reasons(runtime):
@@ -139,26 +150,24 @@ async def test_a_refused_undo_can_be_tried_again(sqlite):
 
 
 async def test_a_repeat_is_answered_down_a_chain(sqlite):
-    @saga
-    class Ask:
-        @step(wait=CHARGED)
-        @outbox
-        def ask(self, order: str):
-            return Event("ask", order)
-
-    class Desk:
-        @inbox
-        @outbox
-        @on_event("ask")
-        def forward(self, order: str):
-            note("forwarded")
-            return Event("charge", order)
-
-    async with started(sqlite, Ask, Desk, Bank) as (runtime, mail):
-        await mail.deliver("ask", "charge")
+    async with started(sqlite, purchase(to="desk."), Desk, Bank) as (runtime, mail):
+        await mail.deliver("desk.charge", "charge")
         mail.take("charged")
-        await runtime.retry_step("a", "ask")
-        assert (await mail.status(), sqlite.notes()) == ("completed", ["forwarded", "charge a"])
+        await runtime.retry_step("a", "charge")
+        assert (await mail.status(), sqlite.notes()) == ("completed", ["charge desk-a", "charge a"])
+
+
+@pytest.mark.parametrize("undo_wait", [None, REFUNDED])
+@pytest.mark.parametrize("payer", [Bank, Careless])
+async def test_an_undo_that_overtakes_down_a_chain_is_not_lost(sqlite, payer, undo_wait):
+    kind = purchase(to="desk.", takes_result=True, undo_wait=undo_wait)
+    async with started(sqlite, kind, Desk, payer) as (runtime, mail):
+        await mail.deliver("desk.charge")
+        await runtime.cancel("a")
+        await mail.deliver("desk.refund", "refund", "charge")
+        assert await mail.status() == "compensated"
+    at_bank = [] if payer is Bank else ["refund a", *BOTH]
+    assert sqlite.notes() == ["charge desk-a", "refund desk-a", *at_bank]
 
 
 async def test_a_step_that_was_undone_is_a_new_command_after_a_resume(sqlite):
@@ -237,15 +246,6 @@ async def test_a_listener_that_never_hears_the_command_is_not_skipped(sqlite, ty
 
 
 async def test_nothing_is_skipped_or_paired_if_the_command_has_no_inbox(sqlite):
-    class Careless(Faults):
-        refund = refunds()
-
-        @outbox
-        @on_event("charge")
-        def charge(self, order: str):
-            note("charge a")
-            return Event("charged", "receipt")
-
     async with started(sqlite, purchase(takes_result=True), Careless) as (runtime, mail):
         await runtime.cancel("a")
         await mail.deliver("refund", "charge")
@@ -435,17 +435,18 @@ async def test_the_undo_of_a_command_that_earlier_code_handled_is_run(sqlite, ch
     assert sqlite.notes() == BOTH
 
 
-async def audit(db, seed, count):
+async def audit(db, seed, count, *, chained=False):
     """Each run meets its own order of deliveries, copies, failures, repeats, cancels and expiry."""
     rng = random.Random(seed)
     kind = purchase(
         wait=None if seed % 4 == 3 else CHARGED,
         undo_wait=None if seed % 3 == 2 else REFUNDED,
-        takes_result=seed % 4 == 1,
+        takes_result=seed % 4 == 1 or chained,
+        to="desk." * chained,
     )
     services = [Bank()] if seed % 2 else [Charges(), Refunds()]
     orders = [f"o{n}" for n in range(count)]
-    async with axil.testing.runtime([kind, *services], db.url) as runtime:
+    async with axil.testing.runtime([kind, *services, Desk], db.url) as runtime:
         mail = Mail(runtime)
         if seed % 4 != 3:  # Without a wait, a refusal would be a dead letter.
             services[0].refusing |= {f"charge {order}" for order in rng.sample(orders, count // 5)}
@@ -481,6 +482,7 @@ async def audit(db, seed, count):
     allowed = {"completed": [["charge"]], "compensated": [[], ["charge", "refund"]]}
     wrong = {o: (s, books[o]) for o, s in statuses.items() if books[o] not in allowed.get(s, [])}
     assert wrong == {}
+    assert all(verbs in ([], ["charge"], ["charge", "refund"]) for verbs in books.values())
     assert {len(books[order]) for order in orders} >= {0, 2}
 
 
@@ -494,6 +496,12 @@ def order_of(copy):
 async def test_the_books_balance_in_any_order(sqlite, seed):
     with anyio.fail_after(120):
         await audit(sqlite, seed, 60)
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_the_books_balance_down_a_chain(sqlite, seed):
+    with anyio.fail_after(120):
+        await audit(sqlite, seed, 40, chained=True)
 
 
 @pytest.mark.parametrize("seed", range(2))
