@@ -11,13 +11,11 @@ import argparse
 import logging
 import random
 import signal
-import subprocess
 import sys
 import time
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -27,14 +25,13 @@ from rich.table import Table
 
 import axil
 from benchmarks import bank
+from benchmarks.workers import NO_CONNECTION, Workers, all_runs
 
 WORKERS, LEASE = 3, 2.0
 FAULTS = ["Workers killed", "Workers paused", "PostgreSQL crashes", "Broker crashes"]
 IN_FLIGHT = 300
 PATIENCE = 90.0
 """Seconds without progress, after which the rest is taken to be stranded."""
-_NO_CONNECTION = 75
-"""A worker's exit status when a server was down as it started."""
 
 
 def work(url: str, broker: str) -> None:
@@ -49,37 +46,16 @@ def work(url: str, broker: str) -> None:
     except axil.StoreError:
         if opened:
             raise
-        sys.exit(_NO_CONNECTION)
+        sys.exit(NO_CONNECTION)
 
 
-class Cluster:
+class Cluster(Workers):
     def __init__(self, postgres: Any, broker: Any) -> None:
+        super().__init__(WORKERS, work, postgres.url, broker.url)
         self._postgres, self._broker = postgres, broker
-        self._workers: list[subprocess.Popen[bytes]] = []
-
-    def _spawn(self) -> "subprocess.Popen[bytes]":
-        code = "import sys, benchmarks.chaos as chaos; chaos.work(*sys.argv[1:])"
-        command = [sys.executable, "-c", code, self._postgres.url, self._broker.url]
-        return subprocess.Popen(command, cwd=Path(__file__).parent.parent)
-
-    def __enter__(self) -> "Cluster":
-        self._workers = [self._spawn() for _ in range(WORKERS)]
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        for worker in self._workers:
-            worker.kill()
-            worker.wait()
-
-    def revive(self) -> None:
-        for n, worker in enumerate(self._workers):
-            if worker.poll() not in (None, -signal.SIGKILL, _NO_CONNECTION):
-                raise RuntimeError(f"A worker ended by itself, with status {worker.returncode}.")
-            if worker.returncode is not None:
-                self._workers[n] = self._spawn()
 
     def strike(self, fault: str, victim: int) -> None:
-        worker = self._workers[victim]
+        worker = self.processes[victim]
         if fault == "Workers killed":
             worker.kill()
         elif fault == "Workers paused":
@@ -162,13 +138,6 @@ async def _await_events(runtime: axil.Runtime, cluster: Cluster, query: Any) -> 
             last, moved = now, moved if now == last else time.monotonic()
 
 
-async def _compensated(runtime: axil.Runtime) -> set[str]:
-    found: list[axil.Run] = []
-    while page := await runtime.runs(status="compensated", after=found[-1] if found else None):
-        found += page
-    return {run.id for run in found}
-
-
 async def chaos(
     seed: int, transfers: int, broker: str, rounds: int
 ) -> tuple[dict[str, str], list[str]]:
@@ -190,7 +159,8 @@ async def chaos(
             if storm.ended < transfers:
                 faults.append(f"Not every run has ended: {storm.counts}")
             made = [payment for _, payment in storm.payments]
-            faults += bank.audit(query, made, await _compensated(runtime))
+            undone = {run.id for run in await all_runs(runtime, status="compensated")}
+            faults += bank.audit(query, made, undone)
         figures = {
             "Transfers": transfers,
             "Completed": storm.counts.get("completed", 0),
