@@ -84,9 +84,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def axil_fail() -> Iterator[Callable[..., object]]:
-    """`axil_fail(step, error=Reject, *, times=None, after=False, compensation=False)`.
+    """Makes one step fail, in every runtime of this process, until the test ends.
 
-    Makes one step fail, in every runtime of this process, until the test ends.
+    `axil_fail(step, error=Reject, *, times=None, after=False, compensation=False, lookup=False)`
     """
     from axil.testing.verification.failing import failing
 

@@ -8,7 +8,7 @@ import anyio
 import anyio.lowlevel
 import pytest
 
-from axil import Context, Reject, Wait, checkpoint, compensate, retry, saga, step, timeout
+from axil import Context, Reject, Wait, checkpoint, compensate, lookup, retry, saga, step, timeout
 from axil.testing import VerificationError, verify
 from axil.testing.verification import KINDS
 
@@ -34,13 +34,17 @@ async def test_every_kind_of_fault_is_injected():
     @saga
     @timeout(600)
     class Saga:
-        @step(wait=Wait(int, timeout=5))
+        @step(wait=Wait(int, timeout=5), settle=10)
         async def ask(self) -> None: ...
+
+        @lookup("ask")
+        async def find(self) -> int:
+            return 1
 
         @compensate("ask", always=True, wait=Wait(timeout=5))
         async def unask(self) -> None: ...
 
-    report = await verify(Saga, None, anything, answers={Saga.ask: 1})
+    report = await verify(Saga, None, anything, answers={Saga.ask: lambda: 1})
     assert report.injected.keys() == KINDS.keys() - {"duplicate"}
 
 

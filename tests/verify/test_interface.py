@@ -51,6 +51,10 @@ def test_a_failure_reads_as_a_story():
         '  raise AssertionError("the money is gone")',
         "  AssertionError: the money is gone",
         "",
+        "The compensation of 'charge' got None, although the step had taken effect.",
+        "  None means that the outcome is unknown, so doing nothing leaves the effect behind.",
+        "  Give the step a @lookup, or undo by ctx.step_key.",
+        "",
         "To replay it, add to the call: replay=['timeout-after charge']",
     ]
     assert str(found.value.__cause__) == "the money is gone"

@@ -4,10 +4,12 @@ import anyio
 import anyio.lowlevel
 import pytest
 
-from axil import Context, Reject, Wait, checkpoint, compensate, retry, saga, step, timeout
+from axil import Context, Reject, Wait, checkpoint, compensate, lookup, retry, saga, step, timeout
 from axil.testing import VerificationError, verify, verify_blocking
 
 pytestmark = pytest.mark.anyio
+
+PLAIN_FAULTS = ["error-after", "reject", "lookup", "undo"]
 
 
 class Bank:
@@ -109,6 +111,173 @@ def an_undo_that_ignores_doubt(fixed):
     return Saga, paid(), ["timeout-after charge"]
 
 
+@saga
+class LooksUp:
+    """Correct, although the bank makes a new charge for each request. Faults override parts."""
+
+    def __init__(self):
+        self.bank = Bank()
+
+    @step(order=1)
+    @retry(2)
+    async def charge(self, ctx: Context) -> str:
+        return self.bank.charge(f"{ctx.idempotency_key}/{self.bank.taken}")
+
+    @lookup("charge")
+    async def find(self, ctx: Context) -> str:
+        return self.found(ctx.step_key)
+
+    def found(self, key):
+        for charge in self.bank.charges:
+            if charge.startswith(key):
+                return charge
+        raise Reject("no such charge")
+
+    @compensate("charge")
+    async def refund(self, charge: str) -> None:
+        self.bank.refund(charge)
+
+    @step(order=9)
+    async def confirm(self) -> None: ...
+
+
+def an_undo_that_returns_early_for_none(fixed):
+    @saga
+    class Saga(Pay):
+        @compensate("charge")
+        async def refund(self, charge: str | None) -> None:
+            if charge is None:
+                return
+            self.bank.refund(charge)
+
+    # An ordinary error is enough to show it.
+    return LooksUp if fixed else Saga, paid(), ["error-after charge"], {"kinds": PLAIN_FAULTS}
+
+
+def an_undo_by_its_own_key(fixed):
+    @saga
+    class Saga(Pay):
+        @compensate("charge", always=True)
+        async def refund(self, ctx: Context) -> None:
+            self.bank.refund(ctx.step_key if fixed else ctx.idempotency_key)
+
+    return Saga, paid(), ["cancel during charge"]
+
+
+def a_lookup_by_the_wrong_key(fixed):
+    @saga
+    class Saga(LooksUp):
+        @lookup("charge")
+        async def find(self, ctx: Context) -> str:
+            return self.found(ctx.step_key if fixed else ctx.run_id)
+
+    return Saga, paid(), ["timeout-after charge"]
+
+
+def a_lookup_that_always_says_yes(fixed):
+    @saga
+    class Saga(LooksUp):
+        @lookup("charge")
+        async def find(self, ctx: Context) -> str:
+            return self.found(ctx.step_key) if fixed else f"{ctx.step_key}/0"
+
+    return Saga, paid(), ["timeout-before charge"]
+
+
+def a_lookup_that_returns_none_for_no(fixed):
+    @saga
+    class Saga(LooksUp):
+        @lookup("charge")
+        async def find(self, ctx: Context) -> str:
+            return self.found(ctx.step_key) if fixed else next(iter(self.bank.charges), None)
+
+    return Saga, paid(), ["timeout-before charge"]
+
+
+def a_lookup_that_makes_up_its_result(fixed):
+    @saga
+    class Saga(LooksUp):
+        @lookup("charge")
+        async def find(self, ctx: Context) -> str:
+            charge = self.found(ctx.step_key)
+            return charge if fixed else "some charge"
+
+    return Saga, paid(), ["cancel during charge", "timeout-after charge"]
+
+
+def a_lookup_that_is_not_retried(fixed):
+    @saga
+    class Saga(LooksUp):
+        @lookup("charge")
+        @retry(2 if fixed else 1, on=KeyError)
+        def find(self, ctx: Context) -> str:
+            return self.found(ctx.step_key)
+
+    return Saga, paid(), ["timeout-before charge", "lookup-fails charge"]
+
+
+def a_lookup_that_can_be_asked_only_once(fixed):
+    @saga
+    class Saga(LooksUp):
+        asked = False
+
+        @lookup("charge")
+        async def find(self, ctx: Context) -> str:
+            if self.asked and not fixed:
+                raise Reject("no news")
+            self.asked = bool(self.bank.charges)
+            return self.found(ctx.step_key)
+
+    return Saga, paid(), ["timeout-after charge", "lookup-twice charge"]
+
+
+def a_lookup_that_never_asks_about_a_wait(fixed):
+    @saga
+    class Saga(LooksUp):
+        @step(order=1, wait=Wait(str, timeout=60))
+        async def charge(self) -> None: ...
+
+        @lookup("charge")
+        async def find(self, ctx: Context) -> str:
+            return self.found(ctx.step_key if fixed else "nothing")
+
+    answers = {"charge": lambda instance, ctx: instance.bank.charge(ctx.idempotency_key)}
+    return Saga, paid(), ["lost-answer answer to charge"], {"answers": answers}
+
+
+def a_request_that_lands_after_a_later_step(fixed):
+    @saga
+    class Saga(Pay):
+        def __init__(self):
+            self.bank, self.ticket = Bank(), {}
+
+        @step(order=2, settle=30)
+        @retry(2)
+        async def open(self) -> None:
+            if not (fixed and self.ticket):
+                self.ticket.update(status="open")
+
+        @step(order=3)
+        async def close(self) -> None:
+            self.ticket.update(status="closed")
+
+    def check(instance, run):
+        assert run.status != "completed" or instance.ticket == {"status": "closed"}
+
+    return Saga, check, ["timeout-in-flight open", "a timer ahead of request of open"]
+
+
+def an_error_in_rejects_that_comes_after_the_effect(fixed):
+    @saga
+    class Saga(LooksUp):
+        @step(order=1, rejects=PermissionError if fixed else OSError)
+        async def charge(self, ctx: Context) -> str:
+            self.bank.charge(ctx.idempotency_key)
+            raise OSError("502 Bad Gateway")
+
+    return Saga, paid(), []
+
+
 def an_undo_that_requires_the_result(fixed):
     @saga
     class Saga(Pay):
@@ -147,7 +316,7 @@ def a_last_step_whose_undo_does_nothing(fixed):
         async def confirm(self) -> None:
             self.tips.charge("tip")
 
-        @compensate("confirm")
+        @compensate("confirm", always=True)
         async def unconfirm(self, ctx: Context) -> None:
             if fixed or ctx.error.step is not None:
                 self.tips.refund_all()
@@ -156,7 +325,7 @@ def a_last_step_whose_undo_does_nothing(fixed):
             self.bank, self.tips = Bank(), Bank()
 
     def check(instance, run):
-        assert run.unconfirmed or instance.tips.taken == instance.bank.taken
+        assert instance.tips.taken == instance.bank.taken
 
     return Saga, check, ["cancel during confirm"]
 

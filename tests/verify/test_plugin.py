@@ -8,7 +8,7 @@ pytest_plugins = ["pytester"]
 
 SAGA = """
 import pytest
-from axil import SagaFailed, compensate, retry, saga, step
+from axil import Reject, SagaFailed, compensate, lookup, retry, saga, step
 
 @saga
 class Pay:
@@ -90,6 +90,37 @@ def test_failures_end_with_their_test(axil_runtime, pay):
     assert pay.log == ["charge", "ship"]
 """
     run(SAGA + source).assert_outcomes(passed=5)
+
+
+def test_a_failure_follows_the_steps_own_rejects_and_lookup(run):
+    source = """
+@saga
+class Careful(Pay):
+    @step(rejects=PermissionError)
+    def ship(self) -> None:
+        self.log.append("ship")
+
+    @lookup("ship")
+    def find(self) -> None:
+        self.log.append("find")
+        raise Reject("no parcel")
+
+@pytest.fixture
+def pay():
+    return Careful()
+
+def test_refusal(axil_runtime, axil_fail, pay):
+    axil_fail("ship", PermissionError)
+    axil_runtime.wait(axil_runtime.start(Careful))
+    assert pay.log == ["charge", "refund"]
+
+def test_lookup(axil_runtime, axil_fail, pay):
+    axil_fail("ship", ValueError)
+    failure = axil_fail("ship", ConnectionError, times=2, lookup=True)
+    assert axil_runtime.wait(axil_runtime.start(Careful)).status == "compensated"
+    assert (pay.log, failure.count) == (["charge", "find", "refund"], 2)
+"""
+    run(SAGA + source).assert_outcomes(passed=2)
 
 
 def test_mistakes_name_their_fix(run):

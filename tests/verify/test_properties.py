@@ -1,11 +1,24 @@
 """No schedule may fail a correct saga, whichever features it combines."""
 
 import random
+from typing import Annotated
 
 import anyio.lowlevel
 import pytest
 
-from axil import Context, Wait, checkpoint, compensate, retry, saga, step, timeout
+from axil import (
+    Context,
+    Reject,
+    Result,
+    Wait,
+    checkpoint,
+    compensate,
+    lookup,
+    retry,
+    saga,
+    step,
+    timeout,
+)
 from axil.testing import verify_blocking
 from axil.testing.verification import lanes
 
@@ -78,6 +91,66 @@ def test_a_correct_saga_passes(seed):
         assert run.status == "completed" or not effects
 
     assert verify_blocking(make, None, check, faults=1, max_cases=300).cases > 1
+
+
+def saga_with_lookups(rng, books):
+    """Its service has no idempotency keys, and each compensation needs its step's result."""
+    members = {}
+
+    def book(ctx):
+        books.append(ctx.step_key)
+        return ctx.step_key
+
+    def declare(name, order, options):
+        async def do(self, ctx: Context) -> str:
+            await anyio.lowlevel.checkpoint()
+            return "asked" if "wait" in options else book(ctx)
+
+        async def do_item(self, item: int, ctx: Context) -> str:
+            return await do(self, ctx)
+
+        async def find(self, ctx: Context) -> str:
+            await anyio.lowlevel.checkpoint()
+            if ctx.step_key not in books:
+                raise Reject("not booked")
+            return ctx.step_key
+
+        async def undo(self, key: Annotated[str, Result(name)]) -> None:
+            if key in books:
+                books.remove(key)
+
+        retried = retry(rng.choice([1, 2]))(do_item if "each" in options else do)
+        members[name] = step(name, order=order, settle=rng.choice([None, 20]), **options)(retried)
+        members[f"find_{name}"] = lookup(name)(find)
+        members[f"undo_{name}"] = compensate(name)(undo)
+        if "wait" in options:
+            answers[name] = lambda instance, ctx: book(ctx)
+
+    answers = {}
+    features = [{}, {"optional": True}, {"each": lambda: [1]}, {"wait": Wait(str, timeout=60)}]
+    declare("a", 1, {} if (stops := rng.random() < 0.3) else rng.choice(features))
+    declare("b", 2 if stops else rng.choice([1, 2]), rng.choice(features))
+    if stops:
+        checkpoint(members["a"])
+    cls = saga(type("Random", (), members))
+    return timeout(600)(cls) if rng.random() < 0.4 else cls, answers
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_correct_saga_with_lookups_passes(seed):
+    books = []
+    cls, answers = saga_with_lookups(random.Random(seed), books)
+
+    def make():
+        books.clear()
+        return cls()
+
+    def check(instance, run):
+        results = [r[0] if isinstance(r, list) else r for r in run.results.values() if r]
+        assert sorted(books) == (sorted(results) if run.status == "completed" else [])
+
+    report = verify_blocking(make, None, check, answers=answers, max_cases=600)
+    assert report.injected["lookup-fails"] and report.injected["lookup-twice"]
 
 
 @pytest.mark.parametrize("seed", range(4))

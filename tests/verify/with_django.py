@@ -22,14 +22,15 @@ def main():
         file.backup(saved)
 
     class FakeCards(Cards):
-        charged = False
+        def __init__(self):
+            self.charges = set()
 
         def charge(self, booking_id, card, *, key):
-            self.charged = True
+            self.charges.add(key)
             return key
 
-        def refund_if_charged(self, booking_id, *, key):
-            self.charged = False
+        def refund_if_charged(self, charge_key):
+            self.charges.discard(charge_key)
 
     def database():
         with closing(sqlite3.connect(path)) as file:
@@ -39,7 +40,7 @@ def main():
     def check(book, run):
         query = "SELECT confirmed, (SELECT count(*) FROM django_app_hold) FROM django_app_booking"
         with closing(sqlite3.connect(path)) as file:
-            found = (*file.execute(query).fetchone(), book.cards.charged)
+            found = (*file.execute(query).fetchone(), len(book.cards.charges))
         assert found == (run.status == "completed",) * 3
 
     report = verify_blocking(lambda: Book(FakeCards()), "b", check, database=database, faults=1)

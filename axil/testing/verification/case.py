@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from axil.machine import ENDED, Cancel, Resume, State, flow
-from axil.machine.graph import DO, PLAN, UNDO
+from axil.machine import ENDED, Cancel, Resume, State
+from axil.machine.graph import DO, LOOKUP, PLAN, UNDO
+from axil.machine.state import BUSY, Task
 from axil.messaging.consumers import Replies
 from axil.messaging.hub import Hub
 from axil.messaging.options import Options
@@ -19,8 +20,8 @@ from axil.runtime.catalog import Catalog
 from axil.runtime.engine import Settings, Snapshot
 from axil.runtime.views import Run
 from axil.testing.clock import VirtualClock
-from axil.testing.verification import faults
-from axil.testing.verification.calls import Calls, Request
+from axil.testing.verification import advice, faults, person
+from axil.testing.verification.calls import Calls, InFlight, Request
 from axil.testing.verification.cast import Cast
 from axil.testing.verification.lanes import Lane, Lanes
 from axil.testing.verification.post import Delivery, Post
@@ -33,7 +34,6 @@ from axil.testing.verification.story import (
     in_family,
     name_of,
     subject_of,
-    why_stuck,
 )
 from axil.testing.verification.world import World
 
@@ -41,6 +41,8 @@ _FAIR_TURNS = 100
 """After this many awaits a call lets the others go first, in case it polls for one of them."""
 _HANG = 10
 """A call that nothing would time out gets this many times `patience`, as it may just be slow."""
+_EXPLORED_ATTEMPTS = 3
+"""Of a compensation or a lookup. The dozens that can follow would only repeat the same cases."""
 
 
 class Move(NamedTuple):
@@ -75,6 +77,10 @@ class Case:
         self._unbegun: list[tuple[State, Attempt]] = []
         self._turn: Lane | None = None
         self._resumes = 0
+        self._repeating: dict[tuple[str, int], Task] = {}
+        self._may_resolve = False
+        self.resolved: list[str] = []
+        """The steps that a person has settled."""
 
     def _for_context(self, is_async: bool) -> Runtime | BlockingRuntime:
         return self._runtime if is_async else BlockingRuntime(lambda: self._runtime)
@@ -83,8 +89,14 @@ class Case:
     def run(self) -> Run:
         return self._runtime._view(Snapshot(self._root))
 
-    async def play(self, input: Any, patience: float) -> str | None:
+    @property
+    def is_fair(self) -> bool:
+        """Whether a correct saga could have kept its invariant."""
+        return not self._calls.unfair
+
+    async def play(self, input: Any, patience: float, *, resolve: bool) -> str | None:
         """Run to the end. Returns what is wrong, if the run did not get there."""
+        self._may_resolve = resolve
         await self._runtime.start(type(self.instance), input, id=ROOT)
         self._root, failure = self._world.states[ROOT], None
         async with anyio.create_task_group() as tasks:
@@ -104,10 +116,9 @@ class Case:
             raise failure
         if (letter := await self._post.dead_letter()) is not None:
             return letter
-        for state in self._world.states.values():
+        for state in reversed(self._world.states.values()):  # A child knows why its parent is.
             if state.status == "stuck":
-                run = self._runtime._view(Snapshot(state))
-                return why_stuck(run, past_pivot=flow.committed(state))
+                return advice.why_stuck(state)
         if self._root.status not in ENDED:
             return f"The run never ends: it is {self._root.status}, and nothing will move it."
         return None
@@ -121,6 +132,8 @@ class Case:
         for state, call in self._world.tick():
             if call.attempt > MAX_ATTEMPTS:
                 raise Endless(f"{subject_of(state, call)} has failed {MAX_ATTEMPTS:,} times")
+            if call.attempt > _EXPLORED_ATTEMPTS and call.role in (UNDO, LOOKUP):
+                self._repeating[state.id, call.task] = state.tasks[call.task]
             self._unbegun.append((state, self._calls.prepare(state, call)))
         for state, attempt in self._unbegun:
             if _only_computes(state, attempt):
@@ -134,12 +147,16 @@ class Case:
         if (turn is None or turn.done) and self._interrupt(f"during {moves[0].name}"):
             return True
         ahead = (Choice(None, f"{move.name} ahead of {moves[0].name}") for move in moves[1:])
-        position = self.schedule.choose(ahead)
+        position = None if self._only_repeats() else self.schedule.choose(ahead)
         move = moves[0 if position is None else position + 1]
         if turn is not None and turn.gate is not None and move.lane is not turn:
             self.story.add(f"{turn.subject} is overtaken at an await")
         move.make()
         return True
+
+    def _only_repeats(self) -> bool:
+        """Whether a call keeps failing, so that nothing new would come of another order."""
+        return bool(self._repeating) and any(t.phase in BUSY for t in self._repeating.values())
 
     def _unrivalled(self, lane: Lane) -> bool:
         """If it were parked, the one possible move would be to resume it."""
@@ -147,7 +164,7 @@ class Case:
             lane is self._turn
             and len(self._lanes.live) == len(self._world.states) == 1
             and not (self._unbegun or self._root.ready or self._root.timers)
-            and not (self._calls.requests or self.hub.active)
+            and not (self._calls.requests or self._calls.in_flight or self.hub.active)
             and self._clock.next_timeout == math.inf
         )
 
@@ -175,6 +192,9 @@ class Case:
             if request.waiting and request.fault is None and self._calls.answerable(request):
                 moves.append(Move(_answer(request), partial(self._answer, request)))
         moves += [Move(d.name, partial(self._deliver, d)) for d in self._post.deliverable()]
+        for flight in self._calls.in_flight:
+            if not flight.landing:
+                moves.append(Move(_request(flight), partial(self._arrive, flight)))
         if moves and (due := self._harmless_timer()) is not None:
             moves.append(Move("a timer", partial(self._pass_time, due)))
         return moves
@@ -185,6 +205,8 @@ class Case:
             return None
         due, state = self._world.next_timer()
         if state is None or due >= self._clock.next_timeout or due == state.deadline:
+            return None
+        if self._calls.lands_by(due):
             return None
         for request in self._calls.requests.values():
             if request.fault is None and request.state.timers.get(request.call.task) == due:
@@ -206,6 +228,11 @@ class Case:
     def _answer(self, request: Request) -> None:
         self._start(_answer(request), _answer(request), partial(self._calls.answer, request))
 
+    def _arrive(self, flight: InFlight) -> None:
+        flight.landing = True
+        subject = subject_of(flight.state, flight.attempt.call)
+        self._start(_request(flight), subject, partial(self._calls.arrive, flight))
+
     def _deliver(self, delivery: Delivery) -> None:
         subject = f"the event {delivery.name}"
         self._start(delivery.name, subject, partial(self._post.deliver, delivery))
@@ -217,13 +244,17 @@ class Case:
 
     def _interrupt(self, when: str) -> bool:
         """Offer what can come from outside at any point. True if something came."""
-        if self.schedule.spent and not self._calls.requests:
+        if (self.schedule.spent and not self._calls.requests) or self._only_repeats():
             return False
         offers: list[tuple[Choice, Callable[[], object]]] = []
         if faults.may_cancel(self._root):
             offers.append((Choice("cancel", f"cancel {when}"), partial(self._cancel, when)))
         for state in () if self._lanes.live else self._world.states.values():
-            if in_family(state) and faults.may_expire(self._world.states, state):
+            if (
+                in_family(state)
+                and faults.may_expire(self._world.states, state)
+                and not self._calls.lands_by(state.deadline or 0)
+            ):
                 choice = Choice("deadline", f"deadline of {state.graph.saga} {when}")
                 offers.append((choice, partial(self._expire, state, when)))
         for request in self._calls.requests.values():
@@ -285,6 +316,9 @@ class Case:
             if request.fault == "late" and request.given_up:
                 self._answer_late(request)
                 return True
+        if self._may_resolve and (step := person.resolve_one(self._calls)) is not None:
+            self.resolved.append(step)
+            return True
         if self._root.status != "suspended":
             return self._interrupt("at the end")
         # A step that fails by itself would be resumed for ever.
@@ -306,7 +340,12 @@ def _only_computes(state: State, attempt: Attempt) -> bool:
 
 
 def _name(state: State, attempt: Attempt) -> str:
-    return "undo " * (attempt.call.role == UNDO) + name_of(state, attempt.call)
+    role = attempt.call.role
+    return f"{role} " * (role in (UNDO, LOOKUP)) + name_of(state, attempt.call)
+
+
+def _request(flight: InFlight) -> str:
+    return f"request of {name_of(flight.state, flight.attempt.call)}"
 
 
 def _answer(request: Request) -> str:

@@ -9,7 +9,7 @@ import attrs
 from axil.declarations import SagaSpec
 from axil.errors import ConfigurationError, Reject, StepNotFound
 from axil.machine import Call, Outcome, Returned
-from axil.machine.graph import DO, UNDO
+from axil.machine.graph import DO, LOOKUP, UNDO, Role
 from axil.runtime import arguments
 from axil.runtime.caller import Attempt, Caller
 from axil.runtime.views import StepName
@@ -24,12 +24,12 @@ class Failure:
     error: BaseException | type[BaseException]
     times: int | None
     after: bool
-    compensation: bool
+    role: Role
     count: int = 0
     """How often it has struck."""
 
     def strikes(self, saga: SagaSpec, call: Call) -> bool:
-        if call.role != (UNDO if self.compensation else DO) or self.count == self.times:
+        if call.role != self.role or self.count == self.times:
             return False
         with suppress(StepNotFound):
             return saga.step(self.step) is saga.step(call.step)
@@ -50,6 +50,7 @@ class Failures:
         times: int | None = None,
         after: bool = False,
         compensation: bool = False,
+        lookup: bool = False,
     ) -> Failure:
         kind = error if isinstance(error, type) else type(error)
         if not issubclass(kind, BaseException):
@@ -59,8 +60,13 @@ class Failures:
                 "Reject says that nothing happened. With after=True, give another error, such as "
                 "TimeoutError."
             )
+        if compensation and lookup:
+            raise ConfigurationError(
+                f"Call {_NAME} once with compensation=True, and once with lookup=True."
+            )
+        role: Role = UNDO if compensation else LOOKUP if lookup else DO
         times = None if times is None else arguments.count(times, "times")
-        self._failures.append(Failure(step, error, times, after, compensation))
+        self._failures.append(Failure(step, error, times, after, role))
         return self._failures[-1]
 
     async def run(self, caller: Caller, attempt: Attempt) -> Outcome:
@@ -75,6 +81,7 @@ class Failures:
             return outcome
         error = failure.error
         injected = raising(attempt, error(f"injected by {_NAME}") if callable(error) else error)
+        injected.rejects = attempt.rejects  # The test chose this error, to see what it does.
         outcome = await self._run(caller, injected)
         attempt.exception = injected.exception
         return outcome

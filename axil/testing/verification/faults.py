@@ -2,7 +2,9 @@
 
 - A pivot is a promise that nothing after it refuses. Past it a required step still fails in every
   other way, and must be retried until it succeeds.
-- A compensation is never refused or left unanswered, and fails or is cut off only once.
+- A compensation or a lookup is never refused or left unanswered, and fails or is cut off only once.
+- A request stays on its way only for as long as its step's `settle=` says that it can.
+- An answer is lost only where a lookup could find it.
 - A wait goes unanswered only if something would end it.
 - A refusal means that nothing happened, so a waiting step is refused in place of its request. After
   the request, only the user's own fake could take back what that did.
@@ -10,10 +12,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from axil.machine import Call, State, flow
+from axil.machine import Call, Outcome, Returned, State, flow
 from axil.machine.attempts import MAX_CUTS
 from axil.machine.events import NOTHING
-from axil.machine.graph import DO, UNDO
+from axil.machine.graph import DO, LOOKUP, UNDO
 from axil.machine.state import Task
 
 States = Mapping[str, State]
@@ -24,31 +26,48 @@ class InjectedError(RuntimeError):
 
 
 def of_call(states: States, state: State, call: Call) -> list[str]:
+    """Those that are chosen before the call is made."""
     task = state.tasks[call.task]
     node = state.node(task)
-    if call.role == UNDO:
-        return ["undo-fails"] * (call.attempt == 1) + ["undo-twice"] * (not task.cuts)
+    if call.role in (UNDO, LOOKUP):
+        return [f"{call.role}-fails"] * (call.attempt == 1)
     if call.role != DO or node.child is not None:
         return []
     last = node.retry.attempts is not None and call.attempt >= node.retry.attempts
     return [
         *["reject"] * _may_refuse(states, state, task),
-        *["timeout-before", "timeout-after", "error-after"],
+        *["timeout-before", "timeout-after"],
+        *["timeout-in-flight"] * bool(node.settle and not node.atomic),
+        "error-after",
         *["crash"] * (task.cuts + 1 < MAX_CUTS),
         *["late"] * (last and node.wait is None and not node.atomic),
     ]
 
 
-def of_answer(states: States, state: State, call: Call) -> list[str]:
+def of_outcome(state: State, call: Call, outcome: Outcome) -> list[str]:
+    """Those that are chosen once a compensation or a lookup has done its work.
+
+    So the attempts that fail by themselves, of which there can be many, add no cases.
+    """
+    if call.role not in (UNDO, LOOKUP) or state.tasks[call.task].cuts:
+        return []
+    worked = isinstance(outcome, Returned) or (call.role == LOOKUP and outcome.error.rejected)
+    return [f"{call.role}-twice"] * worked
+
+
+def of_answer(states: States, state: State, call: Call, *, has_effect: bool = False) -> list[str]:
+    """`has_effect` says that a function plays the other side, whose fake a lookup can ask."""
     task = state.tasks[call.task]
     if call.role == UNDO:
         return []
     lineage = _lineage(states, state, task)
     if task.id not in state.timers and not any(may_expire(states, run) for run, _ in lineage):
         return []
+    findable = has_effect and state.node(task).lookup is not None
+    lost = ["lost-answer"] * (findable and task.id in state.timers)
     if flow.committed(state) and not state.node(task).optional:
-        return ["late"]  # The run is stuck meanwhile, and the answer frees it.
-    return ["no-answer", "late"] if _may_refuse(states, state, task) else []
+        return ["late", *lost]  # The run is stuck meanwhile, and the late answer frees it.
+    return ["no-answer", "late", *lost] if _may_refuse(states, state, task) else lost
 
 
 def may_cancel(state: State) -> bool:

@@ -39,6 +39,8 @@ class Report:
     """How many cases ended `completed`, and how many `compensated`."""
     injected: Mapping[str, int]
     """How often each kind of fault was injected."""
+    resolved: Mapping[str, int] = attrs.Factory(dict)
+    """With `resolve=True`, how often each step needed a person."""
     bounded: bool
     """`max_cases` or `max_seconds` was reached before every schedule had been tried."""
     depth: int
@@ -49,6 +51,8 @@ class Report:
     def __str__(self) -> str:
         ends = ", ".join(f"{count:,} {status}" for status, count in self.statuses.items())
         text = f"{self.cases:,} cases passed ({ends})."
+        if self.resolved:
+            text += f" A person had to settle {', '.join(map(repr, self.resolved))}."
         if self.bounded:
             text += (
                 " The search was bounded by max_cases or max_seconds: it is complete only for "
@@ -72,6 +76,7 @@ async def verify(
     services: Services = (),
     database: Any = None,
     kinds: Iterable[str] | str | None = None,
+    resolve: bool = False,
     replay: Sequence[str] | None = None,
     max_cases: int = 10_000,
     max_seconds: float = 60.0,
@@ -86,7 +91,8 @@ async def verify(
     `answers` has a value or a function for each waiting step. `services` is a function of the
     instance that returns its children and handlers. `database` is for `@transaction`, and is fresh
     in each case. `kinds` narrows the faults. A call that has not moved for `patience` real seconds
-    is taken to hang, and its timeout fires.
+    is taken to hang, and its timeout fires. With `resolve`, a run that is stuck on an unknown
+    outcome is told what really happened, as a person would tell it, and goes on to the check.
     """
     __tracebackhide__ = True
     if not isinstance(faults, int) or faults < 0:
@@ -102,6 +108,7 @@ async def verify(
     queue = deque([(replay,) if isinstance(replay, str) else tuple(replay or ())])
     statuses: Counter[str] = Counter()
     injected: Counter[str] = Counter()
+    settled: Counter[str] = Counter()
     depth, dropped, diverged = 0, None, 0
     with _quiet(), databases.fresh(database) as fresh:
         while queue:
@@ -111,7 +118,9 @@ async def verify(
             instance, catalog = await cast.fresh()
             case = Case(cast, instance, catalog, schedule, await fresh.of(instance))
             async with case.hub.opened():  # The check may read through a @transaction.
-                await _judge(case, await case.play(input, patience), check, statuses.total() + 1)
+                wrong = await case.play(input, patience, resolve=resolve)
+                await _judge(case, wrong, check, statuses.total() + 1)
+            settled.update(case.resolved)
             statuses[case.run.status.value] += 1
             injected.update(choice.kind for choice in schedule.taken if choice.kind)
             if replay is not None and schedule.unused:
@@ -135,6 +144,7 @@ async def verify(
         cases=statuses.total(),
         statuses=dict(statuses),
         injected=dict(injected),
+        resolved=dict(settled),
         bounded=dropped is not None,
         depth=depth if dropped is None else dropped,
         diverged=diverged,
@@ -151,7 +161,7 @@ async def _judge(
     run, cause = case.run, None
     if wrong is None:
         try:
-            if await resolved(check(case.instance, run)) is not False:
+            if not case.is_fair or await resolved(check(case.instance, run)) is not False:
                 return
             wrong = "The check returned False."
         except BaseException as error:
@@ -160,7 +170,8 @@ async def _judge(
                 raise
             wrong, cause = broken_check(error), error
         unconfirmed = f", with {run.unconfirmed!r} unconfirmed" if run.unconfirmed else ""
-        wrong = f"The run ended {run.status}{unconfirmed}. {wrong}"
+        ending = f"The run ended {run.status}{unconfirmed}. {wrong}"
+        wrong = "\n\n".join([ending, *case.story.suspicions])
     replay = [choice.name for choice in case.schedule.taken]
     headline = f"Saga {run.saga!r} failed in case {number:,}."
     raise VerificationError(case.story.tell(headline, wrong, replay), replay, run) from cause

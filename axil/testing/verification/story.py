@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import attrs
 
 from axil.machine import Call, Outcome, Raised, State, Value
-from axil.machine.graph import CHECK, PLAN, UNDO
+from axil.machine.graph import CHECK, LOOKUP, PLAN, UNDO
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.views import Run, _read
 from axil.testing.verification.schedule import KINDS
@@ -16,6 +16,7 @@ ROOT = "verify"
 MAX_ATTEMPTS = 1_000
 _MAX_LINES = 60
 _MAX_VALUE = 70
+_SUBJECTS = {UNDO: "the compensation of", CHECK: "the check of", LOOKUP: "the lookup of"}
 
 
 class Endless(Exception):
@@ -34,6 +35,8 @@ class VerificationError(AssertionError):
 class Story:
     lines: list[tuple[Callable[[], str], bool]] = attrs.Factory(list)
     """Each line, and whether it is a fault. Most stories are never told, so lines are lazy."""
+    suspicions: dict[str, None] = attrs.Factory(dict)
+    """The likely causes, should the check fail."""
 
     def add(self, line: str | Callable[[], str], *, fault: bool = False) -> None:
         self.lines.append((line if callable(line) else lambda: line, fault))
@@ -74,8 +77,7 @@ def in_family(state: State) -> bool:
 
 
 def subject_of(state: State, call: Call) -> str:
-    what = {UNDO: "the compensation of", CHECK: "the check of"}.get(call.role, "step")
-    return f"{what} {name_of(state, call)!r}"
+    return f"{_SUBJECTS.get(call.role, 'step')} {name_of(state, call)!r}"
 
 
 def show(saga: CompiledSaga, step: str, value: Value) -> str:
@@ -90,7 +92,13 @@ def _outcome(saga: CompiledSaga, state: State, call: Call, outcome: Outcome) -> 
         notes.append(f"result {given}" if call.known else "outcome unknown")
     subject = subject_of(state, call) + (f" ({', '.join(notes)})" if notes else "")
     if isinstance(outcome, Raised):
-        return f"{subject} raised {outcome.error.type}: {outcome.error.message!r}"
+        error = outcome.error
+        if error.rejected and call.role == LOOKUP:
+            return f"{subject} found nothing: {error.message!r}"
+        listed = ", a refusal" * (error.rejected and error.type != "Reject")
+        return f"{subject} raised {error.type}{listed}: {error.message!r}"
+    if call.role == LOOKUP:
+        return f"{subject} found {show(saga, call.step, outcome.result)}"
     node = state.node(state.tasks[call.task])
     if node.waits(call.role):
         return f"{subject} sent its request"
@@ -107,19 +115,3 @@ def broken_check(error: BaseException) -> str:
     lines = [*filter(None, [frame.line]), *message]
     escaped = (line if line.isprintable() else repr(line)[1:-1] for line in lines)
     return "\n  ".join([f"The check failed at {frame.filename}:{frame.lineno}:", *escaped])
-
-
-def why_stuck(run: Run, *, past_pivot: bool) -> str:
-    lines = [f"Run {run.id!r} is stuck, and would need a person."]
-    for name, step in run.steps.items():
-        if step.status == "stuck" and (error := step.error) is not None:
-            what = "The compensation of" if step.compensation_error else "Step"
-            lines.append(f"  {what} {name!r}: {error.type}: {error.message!r}")
-            if error.type == "OutcomeUnknown":
-                lines.append("  Let it accept None for the result, and find out what to undo.")
-    if past_pivot:
-        lines.append(
-            "  From a pivot on there is no way back, so each required step must be retried until "
-            "it succeeds: give it @retry with more attempts than there are faults."
-        )
-    return "\n".join(lines)

@@ -11,7 +11,8 @@ import anyio
 from msgspec.structs import replace
 
 from axil import machine
-from axil.machine import Call, Event, Graph, KeyGranted, Note, Sent, Started, State
+from axil.machine import Call, Event, Graph, KeyGranted, Note, Returned, Sent, Started, State
+from axil.machine.graph import REVIEW
 from axil.native.courier import not_found
 from axil.runtime.catalog import Catalog
 from axil.runtime.engine import Follower, Query, Snapshot, Submission
@@ -25,6 +26,9 @@ class World:
         self.states: dict[str, State] = {}
         self._lines: dict[str, list[State]] = {}
         self._watchers: list[tuple[Callable[[], bool], Callable[[], None]]] = []
+
+    def now(self) -> float:
+        return self._clock.now()
 
     def create(self, graph: Graph, started: Started) -> State:
         state = self.states[started.id] = State(graph, notes=[])
@@ -42,7 +46,10 @@ class World:
         while due := [state for state in self._served() if _has_work(state, now)]:
             for state in due:
                 for call in machine.tick(state, now, sys.maxsize):
-                    yield state, call
+                    if call.role == REVIEW:  # No deploy comes during a case, so it finds nothing.
+                        self.apply(state, Returned(call.task, call.serial))
+                    else:
+                        yield state, call
                 self._follow_up(state)
 
     def next_timer(self) -> tuple[float, State | None]:

@@ -1,0 +1,28 @@
+"""What the steps of one case have really done, which the run itself may never hear of."""
+
+from enum import Enum
+
+from axil.machine import Call, Outcome, Returned, State
+from axil.machine.state import Task
+
+
+class Known(Enum):
+    NOTHING = "No attempt has reached the fakes, or each was refused."
+    UNCLEAR = "An attempt has reached the fakes, and verify cannot tell what it did there."
+
+
+class Effects:
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, int], Returned | Known] = {}
+
+    def record(self, call: Call, outcome: Outcome | Known) -> None:
+        """Note how a step's own code ended, whatever the run is then told. A success is final."""
+        key = (call.run_id, call.task)
+        if isinstance(outcome, Returned):
+            self._known[key] = outcome
+        elif isinstance(outcome, Known) or not outcome.error.rejected:
+            self._known.setdefault(key, Known.UNCLEAR)
+
+    def behind(self, state: State, task: Task) -> Returned | Known:
+        """The effect that this compensation or lookup is about."""
+        return self._known.get((state.id, task.of), Known.NOTHING)
