@@ -155,8 +155,10 @@ class Case:
         return True
 
     def _only_repeats(self) -> bool:
-        """Whether a call keeps failing, so that nothing new would come of another order."""
-        return bool(self._repeating) and any(t.phase in BUSY for t in self._repeating.values())
+        """Whether a call keeps failing or an event keeps waiting, so no other order is new."""
+        if self._repeating and any(task.phase in BUSY for task in self._repeating.values()):
+            return True
+        return self.hub.active and self._post.most_looks > _EXPLORED_ATTEMPTS
 
     def _unrivalled(self, lane: Lane) -> bool:
         """If it were parked, the one possible move would be to resume it."""
@@ -290,7 +292,7 @@ class Case:
     async def _idle(self) -> bool:
         """Nothing can happen at once: wait for slow calls, let time pass, or act as a person."""
         lanes, root = self._lanes, self._root
-        due = min(self._world.next_timer()[0], self._clock.next_timeout)
+        due = min(self._world.next_timer()[0], self._clock.next_timeout, self._post.next_due)
         if away := [lane for lane in lanes.live if lane.away]:
             waited = due < math.inf and all(lane.hung for lane in away)
             limit = lanes.patience * (1 if due < math.inf else _HANG)

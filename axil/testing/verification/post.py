@@ -1,12 +1,13 @@
 """The events of one case. The real outbox and handlers run, and the schedule says when."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from axil.messaging import wire
+from axil.messaging import statements, wire
 from axil.messaging.consumers import Consumer, Handler, Replies
 from axil.messaging.lines import Message
 from axil.messaging.starts import start_pending
@@ -32,6 +33,13 @@ class Delivery:
     token: Token | None
     fault: str | None = None
     held: bool = False
+    n: int | None = None
+    """Its row in the handler's queue."""
+    looks: int = 0
+    """How often it has been put back, to wait for another event."""
+    pause: float = 0.0
+    due: float = 0.0
+    """When its pause is over, by the run's clock."""
 
     @property
     def name(self) -> str:
@@ -46,6 +54,10 @@ class Post:
         self._pending: list[Delivery] = []
         self._delivering: list[Delivery] = []
         self._count = 0
+        # The queues' clock moves only while an event waits for another. So no event or inbox record
+        # expires, however far a long wait takes the run's clock.
+        self._now = hub.clock.now()
+        hub.now = lambda: self._now
         hub.observer = lambda body, event: None if event else self._committed.append(body)
 
     async def collect(self) -> None:
@@ -64,15 +76,29 @@ class Post:
                 for consumer in self._hub.consumers.values()
                 if head.type in consumer.types
             ]
+        # A handler that refuses a request looks in the other handlers' queues for it.
+        if unqueued := [delivery for delivery in self._pending if delivery.n is None]:
+            await self._hub.database.run(self._enqueue, unqueued)
 
     def deliverable(self) -> Iterator[Delivery]:
         """Events with one key reach a handler in order, and others in any."""
-        busy = set()
+        busy, now = set(), self._calls.world.now()
         for delivery in self._pending:
             line = delivery if delivery.key is None else (delivery.consumer, delivery.key)
-            if line not in busy and not delivery.held and delivery not in self._delivering:
+            resting = delivery.held or delivery.due > now
+            if line not in busy and not resting and delivery not in self._delivering:
                 yield delivery
             busy.add(line)
+
+    @property
+    def next_due(self) -> float:
+        """When an event that waits for another is looked at again, unless one comes sooner."""
+        now = self._calls.world.now()
+        return min((d.due for d in self._pending if d.due > now), default=math.inf)
+
+    @property
+    def most_looks(self) -> int:
+        return max((delivery.looks for delivery in self._pending), default=0)
 
     def release(self) -> bool:
         """Let the events go that were held up. False if there are none."""
@@ -88,7 +114,7 @@ class Post:
     async def deliver(self, delivery: Delivery, lane: Lane) -> None:
         calls, subject = self._calls, f"the event {delivery.name}"
         kinds = []
-        if delivery.fault is None:
+        if delivery.fault is None and not delivery.looks:
             kinds = ["duplicate"] * isinstance(delivery.consumer, Handler)
             if kinds and (request := self._request(delivery)):
                 late = faults.of_answer(calls.world.states, request.state, request.call)
@@ -98,16 +124,27 @@ class Post:
             delivery.fault, delivery.held = kind, kind == "late"
         if delivery.held:
             return
-        self._count += 1
+        self._count += not delivery.looks
+        self._now += delivery.pause
         if self._count > MAX_ATTEMPTS:
             raise Endless(f"its handlers have had {MAX_ATTEMPTS:,} events, and send more")
         self._delivering.append(delivery)
         try:
-            await self._handle(delivery)
+            pause = await self._handle(delivery)
         finally:
             self._delivering.remove(delivery)
+        if pause is not None:
+            if not delivery.looks:
+                calls.story.add(f"{subject} waits for another event")
+            delivery.looks += 1
+            delivery.pause, delivery.due = pause, calls.world.now() + pause
+            return
         calls.story.add(f"{subject} is delivered")
-        if kind is None:
+        for other in self._pending:
+            other.pause = other.due = 0.0
+        if delivery.fault == "duplicate":
+            delivery.fault, delivery.n, delivery.looks = "repeated", None, 0
+        else:
             self._pending.remove(delivery)
 
     @cached_property
@@ -116,18 +153,35 @@ class Post:
 
         return Relay(self._hub)
 
-    async def _handle(self, delivery: Delivery) -> None:
-        message = await self._hub.database.run(self._enqueue, delivery)
-        while await self._relay._deliver(delivery.consumer, message) is not None:
-            message = message._replace(attempts=message.attempts + 1)
+    async def _handle(self, delivery: Delivery) -> float | None:
+        """Seconds until it is to be looked at again, if it has to wait for another event."""
+        database, consumer = self._hub.database, delivery.consumer
+        message = await database.run(self._read, delivery, write=False)
+        while (pause := await self._relay._deliver(consumer, message)) is not None:
+            before, message = message, await database.run(self._read, delivery, write=False)
+            if message.attempts == before.attempts:
+                return pause
             if message.attempts > MAX_ATTEMPTS:
                 raise Endless(f"the event {delivery.name} has failed {MAX_ATTEMPTS:,} times")
+        if not consumer.acknowledges:
+            await database.run_sql(statements.acknowledge, [message.n])
+        return None
 
-    def _enqueue(self, db: Any, delivery: Delivery) -> Message:
-        queues, now = self._hub.queues, self._hub.clock.now()
-        queue, table = delivery.consumer.queue, queues.tables.messages
-        queues.enqueue(db, [(queue, delivery.type, delivery.key, delivery.body, now)], now)
-        return Message(*db.execute(table.select().order_by(table.c.n.desc()).limit(1)).one())
+    def _enqueue(self, db: Any, deliveries: list[Delivery]) -> None:
+        queues, now = self._hub.queues, self._now
+        queues.enqueue(
+            db, [(d.consumer.queue, d.type, d.key, d.body, now) for d in deliveries], now
+        )
+        table = queues.tables.messages
+        rows = db.execute(table.select().order_by(table.c.n.desc()).limit(len(deliveries)))
+        for delivery, row in zip(reversed(deliveries), rows, strict=True):
+            delivery.n = row.n
+
+    def _read(self, db: Any, delivery: Delivery) -> Message:
+        table = self._hub.queues.tables.messages
+        message = Message(*db.execute(table.select().filter_by(n=delivery.n)).one())
+        # A message that has an error, even an empty one, is not waited for in real time.
+        return message._replace(error=message.error or "")
 
     async def dead_letter(self) -> str | None:
         hub = self._hub
