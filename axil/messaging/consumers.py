@@ -51,7 +51,8 @@ class Consumer(ABC):
     acknowledges = False
     """It removes each message itself. Otherwise that is done for the whole batch, afterwards."""
     ready = True
-    runs_user_code = False
+    runs_on_loop = False
+    """It calls users' code on the event loop, and not only in a thread with a copied context."""
 
     def __init__(self, hub: "Hub", name: str, types: Collection[str]) -> None:
         self.hub, self.name, self.types = hub, name, types
@@ -82,7 +83,7 @@ def _read(function: Callable[..., Any], *args: Any) -> Any:
 class Handler(Consumer):
     """A method with `@on_event`."""
 
-    acknowledges = runs_user_code = True
+    acknowledges = True
 
     def __init__(self, hub: "Hub", spec: MethodSpec, instance: object) -> None:
         assert spec.on_event is not None and spec.retry is not None
@@ -99,6 +100,7 @@ class Handler(Consumer):
         )
         self.types = {spec.on_event.type: self.subscriber}
         self._has_answered = False
+        self.runs_on_loop = spec.is_async or not spec.transaction
         self._threads = anyio.CapacityLimiter(float("inf"))
         self._acknowledgements = Shared(self._acknowledge, BATCH)
         try:
@@ -215,7 +217,7 @@ class _Handling(Work):
 class Starter(Consumer):
     """A saga with `@on_event`. The run's id follows from the event's, so a copy starts nothing."""
 
-    runs_user_code = True
+    runs_on_loop = True
 
     def __init__(self, hub: "Hub", saga: CompiledSaga) -> None:
         assert saga.spec.on_event is not None

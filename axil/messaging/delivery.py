@@ -48,7 +48,7 @@ class Courier:
 
     async def _in_own_context(self, consumer: Consumer, message: Message) -> float | None:
         """On a task of its own, so that no context variable is left for the next message."""
-        if not consumer.runs_user_code:
+        if not consumer.runs_on_loop:
             return await self._attempt(consumer, message)
         outcome: float | Exception | None = _SHORTEST_HOLD  # If the handler cancels its own task.
 
