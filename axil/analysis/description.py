@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from typing import Any
 
+from axil.analysis.events import Member, outbox_of
 from axil.analysis.targets import Spec
 from axil.analysis.text import plural
 from axil.declarations import CompensationSpec, MethodSpec, SagaSpec, ServiceSpec, StepSpec
@@ -47,7 +48,9 @@ def summary(spec: Spec) -> list[str]:
 def tables(spec: Spec) -> Iterator[list[Row]]:
     """Each begins with its headings."""
     if isinstance(spec, SagaSpec):
-        rows = (row for step in spec.steps for row in _step(step))
+        rows = [row for step in spec.steps for row in _step(step)]
+        for retired in spec.retired:
+            rows += [(retired.name, "", "", "retired"), *_undo(retired.compensation)]
         yield [("STEP", "AFTER", "RESULT", "OPTIONS"), *rows]
     if spec.methods:
         yield [("METHOD", "HANDLES", "PAYLOAD", "OPTIONS"), *map(_method, spec.methods)]
@@ -56,7 +59,13 @@ def tables(spec: Spec) -> Iterator[list[Row]]:
 def _step(step: StepSpec) -> Iterator[Row]:
     options = [*notes(step), *_options(step), *(f"was {name}" for name in step.was)]
     yield step.name, ", ".join(step.depends_on), show(step.result_type), ", ".join(options)
-    if undo := step.compensation:
+    if lookup := step.lookup:
+        yield f"  lookup: {lookup.method}", "", "", ", ".join(_options(lookup))
+    yield from _undo(step.compensation)
+
+
+def _undo(undo: CompensationSpec | None) -> Iterator[Row]:
+    if undo is not None:
         options = [*["always"] * undo.always, *waits(undo.wait), *_options(undo)]
         yield f"  undo: {undo.method}", "", "", ", ".join(options)
 
@@ -67,8 +76,8 @@ def _method(method: MethodSpec) -> Row:
     return method.name, *handles, ", ".join([*_present([inbox]), *_options(method)])
 
 
-def _options(member: StepSpec | CompensationSpec | MethodSpec) -> list[str]:
-    retry, outbox = member.retry, member.outbox
+def _options(member: Member) -> list[str]:
+    retry, outbox = member.retry, outbox_of(member)
     attempts = retry.attempts if retry else 1
     return _present(
         [

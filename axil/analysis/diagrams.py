@@ -12,6 +12,8 @@ from axil.declarations.render import Arrow, Box, Group, Part, Shape, Style, part
 _SHAPES: dict[Shape, str] = {
     "step": "shape=box",
     "undo": 'shape=box, style="rounded,dashed"',
+    "lookup": "shape=diamond",
+    "retired": "shape=box, style=dotted, fontcolor=gray40",
     "wait": "shape=ellipse",
     "checkpoint": "shape=cylinder",
     "pivot": "shape=hexagon",

@@ -10,8 +10,9 @@ import attrs
 from axil.analysis.source import Sources
 from axil.analysis.targets import Spec
 from axil.declarations import CompensationSpec, Event, MethodSpec, SagaSpec, StepSpec
+from axil.declarations.spec import LookupSpec, OutboxSpec
 
-Member = StepSpec | CompensationSpec | MethodSpec
+Member = StepSpec | CompensationSpec | LookupSpec | MethodSpec
 
 
 @attrs.frozen
@@ -44,9 +45,15 @@ class Link:
 
 
 def members(spec: Spec) -> Iterator[Member]:
-    for step in spec.steps if isinstance(spec, SagaSpec) else ():
-        yield from filter(None, (step, step.compensation))
+    if isinstance(spec, SagaSpec):
+        for step in spec.steps:
+            yield from filter(None, (step, step.lookup, step.compensation))
+        yield from filter(None, (step.compensation for step in spec.retired))
     yield from spec.methods
+
+
+def outbox_of(member: Member) -> OutboxSpec | None:
+    return None if isinstance(member, LookupSpec) else member.outbox
 
 
 def links_of(specs: Iterable[Spec], sources: Sources) -> list[Link]:
@@ -63,6 +70,8 @@ def links_of(specs: Iterable[Spec], sources: Sources) -> list[Link]:
                 links += [Link(member.on_event.type, actor, "handles")] if member.on_event else []
                 continue
             emitters.setdefault(spec, []).extend([actor] if types else [])
+            if isinstance(member, LookupSpec):
+                continue
             replies = (member.wait.success, member.wait.failure) if member.wait else ()
             links += [Link(type, actor, "answers") for type in replies if type]
             if member.wait and member.wait.failure:
@@ -87,14 +96,15 @@ def links_of(specs: Iterable[Spec], sources: Sources) -> list[Link]:
 
 def _emitted(member: Member, sources: Sources) -> list[str]:
     """The types that `@outbox` names, and those that are spelt out in the method's body."""
-    types = list((member.outbox and member.outbox.emits) or ())
+    outbox = outbox_of(member)
+    types = list((outbox and outbox.emits) or ())
     names = inspect.unwrap(member.function).__globals__
     definition = sources.place(member.function).node
     for node in ast.walk(definition) if definition else ():
         given = None
         if isinstance(node, ast.Call) and _value(node.func, names) is Event:
             given = next(iter(node.args), {k.arg: k.value for k in node.keywords}.get("type"))
-        elif isinstance(node, ast.Dict) and member.outbox:
+        elif isinstance(node, ast.Dict) and outbox:
             fields = {
                 k.value: v
                 for k, v in zip(node.keys, node.values, strict=True)

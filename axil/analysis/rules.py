@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import partial
 
-from axil.analysis import events
+from axil.analysis import events, outcomes
 from axil.analysis.findings import CODES, Report, near, unknown_code
 from axil.analysis.targets import Project, Spec
 from axil.codec import Codec
 from axil.declarations import SagaSpec, StepSpec
-from axil.declarations.compatibility import show
 from axil.declarations.render import duration
 from axil.errors import DefinitionError, PayloadError
 from axil.messaging.options import MESSAGE_TTL
@@ -24,6 +22,7 @@ def check_code(project: Project, report: Report, message_ttl: timedelta | None =
     for saga in project.sagas:
         _waits(saga, saga in limited, report)
         _compensations(saga, report)
+        outcomes.check_rejects(saga, report)
     for spec in project.specs:
         _inboxes(spec, life, report)
     _events(project, report)
@@ -109,56 +108,47 @@ def _limited_by_parents(sagas: list[SagaSpec]) -> set[SagaSpec]:
 
 def _waits(saga: SagaSpec, limited: bool, report: Report) -> None:
     for step, committed in _with_commitment(saga):
-        add = partial(report.add, "wait-without-limit", step=step.name)
         off = committed or step.pivot
         if step.wait and step.wait.timeout is None and (off or not (saga.timeout or limited)):
-            add(
+            report.add(
+                "wait-without-limit",
                 step.function,
                 saga.cls,
                 saga.name,
                 f"Step {step.name!r} of {saga.name!r} waits for ever if no answer comes.",
                 "Give it wait=Wait(..., timeout=...)"
                 + (". The deadline is off from a pivot on." if off else ", or the class @timeout."),
+                step=step.name,
             )
-        if (undo := step.compensation) and undo.wait and undo.wait.timeout is None:
-            add(
+    for undone in (*saga.steps, *saga.retired):
+        if (undo := undone.compensation) and undo.wait and undo.wait.timeout is None:
+            report.add(
+                "wait-without-limit",
                 undo.function,
                 saga.cls,
                 saga.name,
-                f"The compensation of {step.name!r} in {saga.name!r} waits for ever if no answer "
+                f"The compensation of {undone.name!r} in {saga.name!r} waits for ever if no answer "
                 "comes, and holds up the rollback.",
                 "Give it wait=Wait(timeout=...), so that the run becomes stuck and is noticed.",
+                step=undone.name,
             )
 
 
 def _compensations(saga: SagaSpec, report: Report) -> None:
     for step, committed in _with_commitment(saga):
-        if (undo := step.compensation) is None:
-            continue
-        where = f"step {step.name!r} of {saga.name!r}"
-        own = next((p.name for p in undo.parameters if p.step == step.name), None)
-        fix = "Make it safe to run whether or not the step took effect, and say so with " + (
-            f"`{own}: {show(step.item_result_type)} | None`." if own else "always=True."
-        )
-        # A transaction's mark settles what its body did, but not what became of its request.
-        doubt = step.wait or (step.timeout is not None and not step.transaction)
-        if committed and not (step.optional or step.wait):
-            code, message = "undo-never-runs", f"No rollback reaches {where}: it is after a pivot."
-            fix = f"Remove {undo.method}(), or move the step before the pivot."
-        elif step.pivot or (committed and not step.optional):
-            continue  # Its failure waits for a person, and starts no rollback.
-        elif undo.requires_result and doubt:
-            code = "undo-needs-result"
-            message = (
-                f"If {where} {'is never answered' if step.wait else 'times out'}, the run is "
-                f"stuck, since {undo.method}() requires the result."
+        if step.optional or not (committed or step.pivot):
+            outcomes.check_compensation(saga, step, report)
+        # The failure of any other step waits for a person, and starts no rollback.
+        elif committed and not step.wait and (undo := step.compensation):
+            report.add(
+                "undo-never-runs",
+                undo.function,
+                saga.cls,
+                saga.name,
+                f"No rollback reaches step {step.name!r} of {saga.name!r}: it is after a pivot.",
+                f"Remove {undo.method}(), or move the step before the pivot.",
+                step=step.name,
             )
-        elif not (undo.copes or step.transaction):
-            code = "undo-skipped"
-            message = f"If {where} raises after taking effect, {undo.method}() is not run."
-        else:
-            continue
-        report.add(code, undo.function, saga.cls, saga.name, message, fix, step=step.name)
 
 
 def _inboxes(spec: Spec, life: float, report: Report) -> None:

@@ -9,16 +9,27 @@ import attrs
 
 from axil.declarations.compatibility import show
 from axil.declarations.functions import title
-from axil.declarations.spec import SagaSpec, ServiceSpec, StepSpec, SubscriptionSpec, Wait
+from axil.declarations.spec import (
+    CompensationSpec,
+    SagaSpec,
+    ServiceSpec,
+    StepSpec,
+    SubscriptionSpec,
+    Wait,
+)
 
 FORMAT = 1
 
-Shape: TypeAlias = Literal["step", "undo", "wait", "checkpoint", "pivot", "child", "event"]
+Shape: TypeAlias = Literal[
+    "step", "undo", "lookup", "retired", "wait", "checkpoint", "pivot", "child", "event"
+]
 Style: TypeAlias = Literal["solid", "dotted", "bold"]
 
 _BRACKETS: dict[Shape, tuple[str, str]] = {
     "step": ("[", "]"),
     "undo": ("(", ")"),
+    "lookup": ("{", "}"),
+    "retired": (">", "]"),
     "wait": ("([", "])"),
     "checkpoint": ("[(", ")]"),
     "pivot": ("{{", "}}"),
@@ -97,13 +108,21 @@ def parts_of(spec: SagaSpec, prefix: str = "") -> list[Part]:
         box = ids[step.name]
         parts.append(Box(box, _shape(step), (step.name, *notes(step))))
         parts += [Arrow(ids[name], box) for name in step.depends_on]
-        if undo := step.compensation:
-            parts.append(Box(f"{box}u", "undo", (undo.method, *waits(undo.wait))))
-            parts.append(Arrow(box, f"{box}u", "dotted", "undo"))
+        parts += _undo_parts(box, step.compensation)
         if step.lookup:
-            parts.append(Box(f"{box}l", "undo", (step.lookup.method,)))
+            parts.append(Box(f"{box}l", "lookup", (step.lookup.method,)))
             parts.append(Arrow(box, f"{box}l", "dotted", "lookup"))
+    for i, retired in enumerate(spec.retired):
+        box = f"{prefix}r{i}"
+        parts.append(Box(box, "retired", (retired.name, "retired")))
+        parts += _undo_parts(box, retired.compensation)
     return parts
+
+
+def _undo_parts(box: str, undo: CompensationSpec | None) -> Iterator[Part]:
+    if undo is not None:
+        yield Box(f"{box}u", "undo", (undo.method, *waits(undo.wait)))
+        yield Arrow(box, f"{box}u", "dotted", "undo")
 
 
 def mermaid(parts: list[Part]) -> str:
@@ -147,8 +166,18 @@ def notes(step: StepSpec) -> list[str]:
         step.when and "conditional",
         step.optional and "optional",
         step.delay and f"after {duration(step.delay)}",
+        step.rejects and f"rejects {' or '.join(map(_refusal, step.rejects))}",
+        step.settle and f"settles for {duration(step.settle)}",
+        step.settle == 0 and "settles at once",
     ]
     return [note for note in found if isinstance(note, str)] + waits(step.wait)
+
+
+def _refusal(rule: object) -> str:
+    name = getattr(rule, "__name__", "")
+    if isinstance(rule, type):
+        return name
+    return f"by {name}()" if name.isidentifier() else "by a function"
 
 
 def waits(wait: Wait | None) -> list[str]:

@@ -39,6 +39,11 @@ _GAUGES: dict[str, tuple[str, Callable[[Backlog], Readings], str]] = {
     "axil.runs.stuck": ("{run}", partial(_count, "stuck"), "Runs that need a person"),
     "axil.runs.blocked": ("{run}", partial(_count, "blocked"), "Runs that a worker cannot serve"),
     "axil.runs.unconfirmed": ("{run}", partial(_count, "unconfirmed"), "Runs with effects unknown"),
+    "axil.runs.failing": (
+        "{run}",
+        partial(_count, "failing"),
+        "Runs whose undo or lookup keeps failing",
+    ),
     "axil.outbox.lag": ("s", partial(_lag, "seconds"), "Age of the oldest undelivered message"),
     "axil.outbox.pending": ("{message}", partial(_lag, "pending"), "Undelivered messages"),
     "axil.outbox.held": ("{message}", partial(_lag, "held"), "Events with no subscriber"),
@@ -72,7 +77,9 @@ class Metrics:
 
         self._outcomes = meter.create_counter("axil.run.outcomes", "{run}", "Runs come to rest")
         self._runs = seconds("axil.run.duration", "From a run's start to its end")
-        self._attempts = seconds("axil.attempt.duration", "Attempts of steps and compensations")
+        self._attempts = seconds(
+            "axil.attempt.duration", "Attempts of steps, lookups and compensations"
+        )
         self._handlers = seconds("axil.handler.duration", "Attempts of handlers")
         self._delays = seconds("axil.handler.delay", "A message's wait for its first attempt")
         _instances.append(weakref.ref(self, _instances.remove))

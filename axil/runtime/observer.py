@@ -23,7 +23,11 @@ class OfRun:
 class StepAttempt(OfRun):
     step: str
     kind: str
-    """`step`, `compensation`, `plan` (`when` and `each`) or `check` (did a transaction commit?)."""
+    """`step`, `compensation`, `lookup`, `plan` or `check`.
+
+    A `plan` evaluates `when` and `each`, and a `check` finds out whether a transaction committed.
+    A `lookup` that finds nothing ends as `rejected`.
+    """
     number: int
     item: int | None
 
@@ -64,7 +68,7 @@ class Ending:
 @attrs.frozen
 class Backlog:
     counts: Mapping[str, int]
-    """Unended runs by status, and `blocked` and `unconfirmed`. What is not known is left out."""
+    """Unended runs by status, and `blocked`, `unconfirmed` and `failing`, where they are known."""
     lag: OutboxLag | None
     """As `Runtime.outbox_lag`, if this worker uses messaging."""
 

@@ -27,13 +27,13 @@ class Child:
     async def only(self, text: str) -> int: ...
 
 
-@axil.saga('order "🙂" ]', key=lambda order: order.id)
+@axil.saga('order "🙂" ]', key=lambda order: order.id, retired=["gone <i>"])
 @axil.timeout(timedelta(days=3))
 @on_event('placed "a" [b]')
 class Everything:
     """Uses every option."""
 
-    @step(NAMES[0], order=1, was=["old"], delay=5)
+    @step(NAMES[0], order=1, was=["old"], delay=5, rejects=KeyError, settle=120)
     @retry(None, manual=True, on=OSError)
     @axil.timeout(30)
     async def a(self, order: Order, ctx: Context) -> int: ...
@@ -42,7 +42,7 @@ class Everything:
     @outbox(emits="charge")
     def b(self) -> None: ...
 
-    @step(NAMES[2], order=2, each=lambda a: range(a))
+    @step(NAMES[2], order=2, each=lambda a: range(a), rejects=[lambda e: False], settle=0)
     @checkpoint
     async def c(self, item: int) -> str: ...
 
@@ -58,6 +58,13 @@ class Everything:
 
     @compensate(a)
     async def 取消(self, a: int | None) -> None: ...
+
+    @axil.lookup(a)
+    @axil.timeout(3)
+    async def find(self, ctx: Context) -> int: ...
+
+    @compensate("gone <i>", always=True)
+    async def restore(self) -> None: ...
 
     @compensate(b, always=True, wait=Wait(timeout=60))
     @axil.transaction

@@ -37,10 +37,13 @@ def test_the_table_shows_every_option_and_keeps_names_as_text(cli):
         'Saga order "🙂" ] (tests.analysis.everything:Everything)',
         "Uses every option.",
         'Input: Order. Deadline: 3 d. One run at a time for each key. Started by placed "a" [b].',
-        'say "hi" [now] {x|y} int after 5 s, unlimited attempts, retried by hand, timeout 30 s, '
-        "was old",
+        'say "hi" [now] {x|y} int after 5 s, rejects KeyError, settles for 2 min, '
+        "unlimited attempts, retried by hand, timeout 30 s, was old",
+        "lookup: find 75 attempts, timeout 3 s",
+        "gone <i> retired",
+        "undo: restore always, 75 attempts",
         "出荷 (склад) شحن int waits up to 90 s, transaction, emits charge",
-        "undo: refund always, waits up to 1 min, 8 attempts, transaction",
+        "undo: refund always, waits up to 1 min, 75 attempts, transaction",
         "Payments.charge charge Order inbox for 9 d, 8 attempts, transaction",
     ]
     assert [line for line in expected if line not in lines] == []

@@ -37,9 +37,17 @@ def test_the_graph_has_parallel_steps_compensations_and_shapes(cli):
     nodes = {node["_gvid"]: node for node in drawn["objects"]}
     edges = {(nodes[e["tail"]]["name"], nodes[e["head"]]["name"]) for e in drawn["edges"]}
     chain = [("0", "2"), ("1", "2"), ("2", "3"), ("3", "4"), ("4", "5"), ("0", "0u"), ("1", "1u")]
-    assert edges == {(f"g1s{a}", f"g1s{b}") for a, b in chain}
+    assert edges == {(f"g1s{a}", f"g1s{b}") for a, b in [*chain, ("0", "0l")]} | {("g1r0", "g1r0u")}
     shapes = {node["name"]: node.get("shape") for node in nodes.values()}
     assert [shapes[f"g1s{n}"] for n in (1, 2, 4)] == ["ellipse", "cylinder", "hexagon"]
+    assert shapes["g1s0l"] == "diamond"
+
+
+@pytest.mark.parametrize("language", ["mermaid", "dot"])
+def test_both_languages_show_what_settles_an_unknown_outcome(cli, language):
+    out = cli("graph", EVERYTHING, "--format", language).out
+    shown = ["rejects KeyError", "rejects by a function", "settles for 2 min", "settles at once"]
+    assert [text for text in (*shown, '"find"', "retired", '"restore"') if text not in out] == []
 
 
 def test_events_are_traced_across_classes():

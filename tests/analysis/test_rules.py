@@ -82,6 +82,62 @@ CASES = {
             @compensate(i, always=True)
             def undo_i(self): ...
     """,
+    "lookups": """
+        @saga(retired=["old"])
+        class S:
+            @step
+            @timeout(5)
+            def a(self) -> int: ...
+            @lookup(a)
+            def find_a(self) -> int: ...
+            @compensate(a)
+            def undo_a(self, a: int): ...
+            @step(wait=Wait(int, timeout=5))
+            def b(self): ...
+            @lookup(b)
+            @transaction
+            def find_b(self) -> int:  # unhandled-event
+                axil.emit(Event("looked", 1))
+            @compensate(b)
+            def undo_b(self, b: int | None):
+                if b:
+                    self.undo(b)
+            @step
+            @transaction
+            def c(self) -> int: ...
+            @compensate(c)
+            def undo_c(self, c: int | None):
+                if c:
+                    self.undo(c)
+            @step
+            def d(self) -> int: ...
+            @compensate(d, always=True)
+            def undo_d(self, d: int | None):  # undo-does-nothing
+                if d:
+                    self.undo(d)
+            @compensate("old", wait=True)
+            def undo_old(self): ...  # wait-without-limit
+    """,
+    "refusals": """
+        class Declined(Exception): ...
+        class BankError(Exception): ...
+        class BankTimeout(BankError): ...
+        @saga(rejects=Exception)
+        class Wide:  # rejects-too-wide
+            @step
+            def a(self): ...
+            @step
+            def b(self): ...
+            @step(rejects=[Declined, BankError])
+            def c(self): ...  # rejects-too-wide
+            @step(rejects=Declined)
+            def d(self): ...
+        @saga(rejects=Exception)
+        class Atomic:
+            @step
+            @transaction
+            def a(self): ...
+    """,
     "inboxes": """
         class S:
             @inbox(ttl=timedelta(days=6))
@@ -163,6 +219,111 @@ def test_each_finding_is_at_its_line_and_nowhere_else(write, check, case):
     assert [(finding.line, finding.code) for finding in report.findings] == expected
     assert report.code == 1
     assert all(f.file == "app.py" and f.message and f.fix for f in report.findings)
+
+
+CHARGE = """
+import httpx, sqlite3
+@saga
+class Checkout:
+    @step({options})
+    async def charge(self, order: str) -> int: ...
+    @compensate(charge)
+    async def refund(self, order: str, ctx: Context, charge: {type}):
+{body}
+"""
+REFUND = "await self.bank.refund(charge)"
+
+
+def checkout(body="...", type="int | None", options=""):
+    return CHARGE.format(body=textwrap.indent(body, " " * 8), type=type, options=options)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"if charge is None:\n    return\n{REFUND}",
+        f'"""Gives it back."""\nif not charge: return None\n{REFUND}',
+        f"if charge is not None:\n    {REFUND}",
+        f"if charge and charge > 0:\n    {REFUND}\nelse:\n    pass",
+        f"if charge == None or order == '':\n    return\n{REFUND}",
+        f"if isinstance(charge, int):\n    {REFUND}",
+        f"if charge is None:\n    log.info('no charge for %s', str(order))\n    return\n{REFUND}",
+        "bank = self.connect()\nif charge:\n    await bank.refund(charge)",
+        f"async with self.session() as s:\n    if charge:\n        {REFUND}",
+        f"try:\n    if charge:\n        {REFUND}\nexcept KeyError:\n    raise Reject('gone')",
+        f"match charge:\n    case None:\n        return\n    case _:\n        {REFUND}",
+        f"match charge:\n    case int():\n        {REFUND}",
+        f"charge and {REFUND}",
+        f"return {REFUND} if charge else None",
+        "for part in charge or []:\n    await self.bank.refund(part)",
+        "if charge:\n    del self.charges[charge]",
+    ],
+)
+def test_a_compensation_that_only_gives_up_without_the_result_is_found(write, check, body):
+    assert check(write("app.py", checkout(body))).codes == ["undo-does-nothing"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "...",
+        REFUND,
+        "await self.bank.void(key=ctx.step_key)",
+        f"if charge is None:\n    return await self.bank.void(ctx.step_key)\n{REFUND}",
+        f"if charge:\n    {REFUND}\nelse:\n    await self.bank.void(order)",
+        f"if charge:\n    {REFUND}\nawait self.bank.void_pending()",
+        f"charge = charge or await self.bank.find(order)\nif charge is None:\n    return\n{REFUND}",
+        f"if charge is None:\n    charge = self.known[order]\nif charge:\n    {REFUND}",
+        f"key = ctx.step_key\nawait self.bank.void(key)\nif charge:\n    {REFUND}",
+        f"if charge is None and not await self.bank.has(order):\n    return\n{REFUND}",
+        f"if charge is None:\n    raise Reject('ask the bank')\n{REFUND}",
+        f"assert charge\nif charge:\n    {REFUND}",
+        f"if order == '':\n    return\n{REFUND}",
+        f"match charge:\n    case int():\n        {REFUND}\n    case _:\n        self.void(order)",
+        "await self.bank.refund(charge if charge else order)",
+    ],
+)
+def test_a_compensation_that_finds_the_effect_or_asks_for_help_passes(write, check, body):
+    assert check(write("app.py", checkout(body))).codes == []
+
+
+def test_the_fix_leads_to_a_lookup_or_the_key_and_never_to_none(write, cli):
+    assert cli("check", write("app.py", checkout(REFUND, "int"))).out.splitlines()[:2] == [
+        "app.py:8: undo-skipped: If step 'charge' of 'Checkout' raises an error that is no "
+        "refusal, it may have taken effect. Then refund() is not run, and the run is stuck.",
+        "    Fix: Add a @lookup(charge) that returns the int that it finds, or raises Reject. "
+        "Or make refund() undo by ctx.step_key in place of `charge`, with always=True.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "hidden"),
+    [
+        ("Exception", "TimeoutError"),
+        ("BaseException", "TimeoutError"),
+        ("OSError", "TimeoutError"),
+        ("TimeoutError", "TimeoutError"),
+        ("ConnectionError", "ConnectionError"),
+        ("BrokenPipeError", "BrokenPipeError"),
+        ("httpx.HTTPError", "HTTPError"),
+        ("httpx.HTTPStatusError", "HTTPStatusError"),
+        ("httpx.TransportError", "TimeoutException"),
+        ("httpx.ReadTimeout", "ReadTimeout"),
+        ("sqlite3.Error", "OperationalError"),
+        ("lambda error: True", "TimeoutError"),
+        ("lambda error: not isinstance(error, TimeoutError)", "ConnectionResetError"),
+        ("ValueError", None),
+        ("ConnectionRefusedError", None),
+        ("[httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout]", None),
+        ("sqlite3.IntegrityError", None),
+        ("lambda error: error.response.status_code == 402", None),
+    ],
+)
+def test_rejects_must_not_hide_an_unknown_outcome(write, check, rule, hidden):
+    found = check(write("app.py", checkout(options=f"rejects={rule}"))).findings
+    assert [(f.code, f"so {hidden} counts" in f.message) for f in found] == (
+        [("rejects-too-wide", True)] if hidden else []
+    )
 
 
 def test_what_a_person_reads(write, cli):
