@@ -56,8 +56,9 @@ def test_tells_its_story_and_leaves_nothing(tmp_path):
         "refused charge-payment card declined",
         "undone reserve-inventory by its compensation",
         "order-2 is compensated",
-        "again charge-payment cut off when its worker died",
-        "done charge-payment same idempotency key, so no second charge",
+        "unknown charge-payment cut off when its worker died",
+        "found charge-payment by its lookup, so no second charge",
+        "done charge-payment $60 charged, and only once",
         "order-3 is completed",
         "order-1 2 $40 1",
         "order-2 0 $0 0",
@@ -74,7 +75,7 @@ def test_fits_a_narrow_ascii_terminal(tmp_path):
         out, errors = finish(process)
     assert (process.returncode, errors) == (0, "")
     assert max(map(len, out.splitlines())) <= 40
-    assert "same idempotency key, so no second charge" in " ".join(out.split())
+    assert "by its lookup, so no second charge" in " ".join(out.split())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -102,6 +103,13 @@ def test_its_worker_ends_even_if_the_demo_is_killed(tmp_path):
         assert finish(process)[1] == ""
 
 
+def test_its_sagas_pass_the_check(tmp_path):
+    with demo(tmp_path, "axil.demo.shop", command="check") as one:
+        assert finish(one)[0].startswith("0 findings, in")
+    with demo(tmp_path, "axil.demo.samples", command="check") as other:
+        assert finish(other)[0].startswith("0 findings, and 1 silenced")
+
+
 def address_of(process):
     found = re.search(r"http://\S+", process.stdout.readline())
     assert found, process.stderr.read()
@@ -117,6 +125,7 @@ def test_the_dashboard_has_something_to_mend_and_leaves_nothing(tmp_path):
             http.get(link)
             for status in ("stuck", "suspended", "unconfirmed", "waiting", "compensated"):
                 assert "./run?id=" in http.get(f"runs?status={status}").text
+            assert "unknown outcome" in http.get("run?id=gift-1001").text
             assert "order.placed" in http.get("dead-letters").text
             resume = "confirm?action=resume&id=order-1007"
             http.post(resume, data=Page(http.get(resume)).hidden, headers={"Origin": address[:-1]})

@@ -120,7 +120,7 @@ class _Walk:
     def _run(self, node: ast.AST) -> None:
         if _acts(node):
             self._act(node)
-        if self._result in (name.id for name in _names(node) if isinstance(name.ctx, ast.Store)):
+        if any(self._is_result(name) and isinstance(name.ctx, ast.Store) for name in _names(node)):
             self._result = None
 
     def _act(self, node: ast.AST) -> None:

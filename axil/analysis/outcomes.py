@@ -69,8 +69,9 @@ def _result(step: StepSpec) -> str:
 
 def _gives_up(undo: CompensationSpec, result: str, report: Report) -> bool:
     node = report.sources.place(undo.function).node
-    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    return is_function and gives_up_on_none(node, result)
+    return isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and gives_up_on_none(
+        node, result
+    )
 
 
 def check_rejects(saga: SagaSpec, report: Report) -> None:
@@ -106,10 +107,10 @@ def _hidden_by(rule: object) -> str | None:
     return next((cls.__name__ for cls in matched if _means_no_answer(cls)), None)
 
 
-def _family(cls: type) -> Iterator[type]:
+def _family(cls: type[object]) -> Iterator[type]:
     """With its subclasses from the same package. Others depend on what else has been imported."""
     yield cls
-    for subclass in type.__subclasses__(cls):
+    for subclass in cls.__subclasses__():
         if subclass.__module__.partition(".")[0] == cls.__module__.partition(".")[0]:
             yield from _family(subclass)
 

@@ -9,6 +9,7 @@ from axil.analysis.targets import Project, Spec
 from axil.codec import Codec
 from axil.declarations import SagaSpec, StepSpec
 from axil.declarations.render import duration
+from axil.declarations.spec import RetiredSpec
 from axil.errors import DefinitionError, PayloadError
 from axil.messaging.options import MESSAGE_TTL
 from axil.runtime.catalog import Catalog
@@ -120,7 +121,8 @@ def _waits(saga: SagaSpec, limited: bool, report: Report) -> None:
                 + (". The deadline is off from a pivot on." if off else ", or the class @timeout."),
                 step=step.name,
             )
-    for undone in (*saga.steps, *saga.retired):
+    steps: list[StepSpec | RetiredSpec] = [*saga.steps, *saga.retired]
+    for undone in steps:
         if (undo := undone.compensation) and undo.wait and undo.wait.timeout is None:
             report.add(
                 "wait-without-limit",

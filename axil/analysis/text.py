@@ -12,6 +12,13 @@ _UNUSUAL = re.compile(r"[^ -~]")
 _JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
 """Invisible, but part of ordinary spelling in some scripts, and of emoji."""
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+REMARKS = {
+    "step.unknown": "to be looked up",
+    "lookup.delayed": "the request may still land",
+    "compensation.delayed": "the request may still land",
+    "run.revised": "it follows newly deployed code",
+}
+"""For the kinds of history entry that do not explain themselves."""
 
 
 def redact(text: str) -> str:

@@ -9,7 +9,7 @@ import typer
 
 from axil import ConfigurationError, InvalidState, RunStatus
 from axil.analysis.importing import load
-from axil.analysis.standing import readable
+from axil.analysis.standing import FLAGS, readable
 from axil.cli.support import parsing, shapes
 from axil.cli.support.advice import PLACEHOLDERS, advise
 from axil.cli.support.bulk import Bulk
@@ -70,12 +70,12 @@ def count(
     saga: Annotated[str | None, typer.Option(metavar="NAME", help="Only this saga's.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Count runs by status."""
+    """Count runs by status, and those that are blocked, unconfirmed or failing."""
     from axil.cli.support import output, pages
 
     with target.connect() as runtime:
         found = runtime.counts(saga)
-    counts = {str(key): found.get(key, 0) for key in (*RunStatus, "blocked", "unconfirmed")}
+    counts = {str(key): found.get(key, 0) for key in (*RunStatus, *FLAGS)}
     if as_json:
         return output.print_json(counts)
     output.Screen().table([pages.status(key), f"{n:>9,}"] for key, n in counts.items())
@@ -242,7 +242,7 @@ def retry(
     item: Item = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try now a step or compensation that is backing off, held, waiting or stuck."""
+    """Try now a step, lookup or compensation that is backing off, held, waiting or stuck."""
     if (step := _one("the step", name, step)) is None:
         raise ConfigurationError("Name the step: `retry ID STEP`, or --step with a filter.")
     steer("retry", [] if id is None else [id], where, bulk, target, as_json, step, item)
@@ -258,14 +258,18 @@ def resolve(
         str | None, typer.Option(metavar="TEXT", help="What you found or did, for the history.")
     ] = None,
     happened: Annotated[
-        bool, typer.Option("--happened/--not-happened", help="Whether it took effect.")
-    ] = True,
+        bool | None,
+        typer.Option(
+            "--happened/--not-happened",
+            help="Whether it took effect. Where that is unknown, a note alone is refused.",
+        ),
+    ] = None,
     result: Result = None,
     compensation: OfCompensation = False,
     item: Item = None,
     as_json: AsJson = False,
 ) -> None:
-    """Record what you found or did about a stuck step or compensation, and go on."""
+    """Record what you found or did about a stuck or unconfirmed step, and go on."""
     value = ... if result is None else parsing.value(result, "--result")
     note = _own_words("--note", words, note)
     with target.connect() as runtime:

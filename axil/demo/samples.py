@@ -16,6 +16,7 @@ from axil import (
     checkpoint,
     compensate,
     inbox,
+    lookup,
     on_event,
     retry,
     saga,
@@ -29,8 +30,10 @@ class World:
 
     outage: bool = True
     latency: float = 0.03
+    charges: dict[str, dict[str, Any]] = attrs.Factory(dict)
 
-    async def call(self) -> None:
+    async def call(self, key: str = "") -> None:
+        """`key` is the step's, by which a real service would know what to do or to undo."""
         await anyio.sleep(self.latency * random.uniform(0.3, 1.7))
 
     async def call_fragile(self, service: str) -> None:
@@ -56,8 +59,8 @@ class _Sample:
 @saga("checkout")
 class Checkout(_Sample):
     @step("reserve-inventory", order=1)
-    async def reserve(self, order: Purchase) -> dict[str, Any]:
-        await self.world.call()
+    async def reserve(self, order: Purchase, ctx: Context) -> dict[str, Any]:
+        await self.world.call(ctx.step_key)
         return {"hold": f"hold-{order.number}", "books": len(order.books)}
 
     @step("score-risk", order=1)
@@ -74,14 +77,23 @@ class Checkout(_Sample):
     async def charge(self, order: Purchase, ctx: Context) -> dict[str, Any]:
         await self.world.call()
         if order.fate == "declined":
-            raise Reject("card declined")
-        if order.fate == "flaky" and ctx.attempt == 1:
+            raise Reject("card declined", details={"code": "insufficient_funds"})
+        payment = {"payment": f"pay-{order.number}", "amount": order.total}
+        if order.fate == "flaky":
+            self.world.charges[ctx.step_key] = payment
             raise TimeoutError("the bank did not answer in time")
-        return {"payment": f"pay-{order.number}", "amount": order.total}
+        return payment
+
+    @lookup(charge)
+    async def find_charge(self, ctx: Context) -> dict[str, Any]:
+        await self.world.call(ctx.step_key)
+        if ctx.step_key not in self.world.charges:
+            raise Reject("the bank has no such charge")
+        return self.world.charges[ctx.step_key]
 
     @step("book-courier", order=4)
-    async def book(self, order: Purchase) -> str:
-        await self.world.call()
+    async def book(self, order: Purchase, ctx: Context) -> str:
+        await self.world.call(ctx.step_key)
         if order.fate == "unreachable":
             raise Reject("no courier serves this address")
         return f"parcel-{order.number}"
@@ -92,17 +104,33 @@ class Checkout(_Sample):
         if order.fate == "garbled":
             raise ValueError("the mail service's reply was not JSON")
 
-    @compensate(reserve)
-    async def release(self, reserve: dict[str, Any] | None) -> None:
-        await self.world.call()
+    @compensate(reserve, always=True)
+    async def release(self, ctx: Context) -> None:
+        await self.world.call(ctx.step_key)
 
     @compensate(charge)
     @retry(attempts=3, delay=0.1)
-    async def refund(self, charge: dict[str, Any] | None) -> None:
+    async def refund(self, charge: dict[str, Any]) -> None:
         await self.world.call_fragile("The bank's refund service")
 
-    @compensate(book)
-    async def unbook(self, book: str | None) -> None:
+    @compensate(book, always=True)
+    async def unbook(self, ctx: Context) -> None:
+        await self.world.call(ctx.step_key)
+
+
+@saga("send-gift-card")
+class Gift(_Sample):
+    """Its issuer cannot be asked what it did, so an error leaves the outcome to a person."""
+
+    @step("issue-card")
+    async def issue(self, customer: str) -> str:
+        await self.world.call()
+        if self.world.outage:
+            raise RuntimeError("The card issuer answered 502 Bad Gateway")
+        return f"card-for-{customer}"
+
+    @compensate(issue)  # axil: ignore[undo-skipped] It is here to be resolved by hand.
+    async def void(self, issue: str) -> None:
         await self.world.call()
 
 
@@ -122,12 +150,12 @@ class Publish(_Sample):
     async def announce(self) -> None:
         await self.world.call()
 
-    @compensate(encode)
-    async def delete(self, item: int) -> None:
+    @compensate(encode, always=True)
+    async def delete(self, title: str, item: int) -> None:
         await self.world.call()
 
-    @compensate(upload)
-    async def withdraw(self) -> None:
+    @compensate(upload, always=True)
+    async def withdraw(self, title: str) -> None:
         await self.world.call()
 
 
@@ -181,8 +209,8 @@ class OpenShop(_Sample):
     async def launch(self) -> None:
         await self.world.call()
 
-    @compensate(account)
-    async def close(self, account: str | None) -> None:
+    @compensate(account, always=True)
+    async def close(self, name: str) -> None:
         await self.world.call()
 
 

@@ -53,7 +53,9 @@ class Screen:
             case "step.failed" if entry.error:
                 self.line("refused", "red", step, entry.error.message)
             case "step.interrupted":
-                self.line("again", "magenta", step, f"cut off when {entry.detail}")
+                self.line("unknown", "magenta", step, f"cut off when {entry.detail}")
+            case "lookup.completed" if entry.error is None:
+                self.line("found", "magenta", step, "by its lookup, so no second charge")
             case "compensation.completed":
                 self.line("undone", "yellow", step, "by its compensation")
             case "run.completed" | "run.compensated":

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from uuid import uuid4
 
 import anyio
 import attrs
 
-from axil import Context, Reject, compensate, saga, step
+from axil import Context, Reject, compensate, lookup, saga, step
 
 _LATENCY = 0.15
 """Of each pretended call: long enough for the eye to follow."""
@@ -28,23 +29,23 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def record(self, order: Order, kind: str, key: str) -> bool:
-        """Take effect once for each idempotency key. False for a repeat."""
-        try:
-            (self._folder / f"{order.id}.{kind}.{key}").touch(exist_ok=False)
-        except FileExistsError:
-            return False
-        return True
+    def record(self, order: Order, kind: str, key: str) -> None:
+        """The key is an idempotency key to all but the bank, which charges each time."""
+        copy = uuid4() if kind == "charge" else "only"
+        (self._folder / f"{order.id}.{kind}.{key}.{copy}").touch()
 
-    def erase(self, order: Order, kind: str) -> None:
-        for entry in self._entries(order, kind):
+    def has(self, key: str) -> bool:
+        return any(self._entries(key))
+
+    def erase(self, key: str) -> None:
+        for entry in self._entries(key):
             entry.unlink(missing_ok=True)
 
     def count(self, order: Order, kind: str) -> int:
-        return len(list(self._entries(order, kind)))
+        return len(list(self._folder.glob(f"{order.id}.{kind}.*")))
 
-    def _entries(self, order: Order, kind: str) -> Iterator[Path]:
-        return self._folder.glob(f"{order.id}.{kind}.*")
+    def _entries(self, key: str) -> Iterator[Path]:
+        return self._folder.glob(f"*.{key}.*")
 
 
 @saga("checkout")
@@ -55,16 +56,15 @@ class Checkout:
     @step("reserve-inventory")
     async def reserve(self, order: Order, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
-        self.ledger.record(order, "hold", ctx.idempotency_key)
+        self.ledger.record(order, "hold", ctx.step_key)
         return f"{order.books} books held"
 
-    @step("charge-payment")
+    @step("charge-payment", settle=_LATENCY)
     async def charge(self, order: Order, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
         if order.declined:
             raise Reject("card declined")
-        if not self.ledger.record(order, "charge", ctx.idempotency_key):
-            return "same idempotency key, so no second charge"
+        self.ledger.record(order, "charge", ctx.step_key)
         if order.answer_lost:
             await anyio.sleep_forever()
         return f"${order.dollars} charged"
@@ -72,15 +72,22 @@ class Checkout:
     @step("create-order")
     async def create(self, order: Order, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
-        self.ledger.record(order, "order", ctx.idempotency_key)
+        self.ledger.record(order, "order", ctx.step_key)
         return "order placed"
 
-    @compensate(reserve)
-    async def release(self, order: Order, reserve: str | None) -> None:
+    @lookup(charge)
+    async def find_charge(self, order: Order, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
-        self.ledger.erase(order, "hold")
+        if not self.ledger.has(ctx.step_key):
+            raise Reject("the bank has no such charge")
+        return f"${order.dollars} charged, and only once"
+
+    @compensate(reserve, always=True)
+    async def release(self, ctx: Context) -> None:
+        await anyio.sleep(_LATENCY)
+        self.ledger.erase(ctx.step_key)
 
     @compensate(charge)
-    async def refund(self, order: Order, charge: str | None) -> None:
+    async def refund(self, ctx: Context) -> None:
         await anyio.sleep(_LATENCY)
-        self.ledger.erase(order, "charge")
+        self.ledger.erase(ctx.step_key)

@@ -11,7 +11,7 @@ import anyio
 
 import axil
 from axil.demo import samples
-from axil.demo.samples import Checkout, OpenShop, Publish, Purchase, Renew, World
+from axil.demo.samples import Checkout, Gift, OpenShop, Publish, Purchase, Renew, World
 from axil.demo.worker import url_in
 from axil.ui import Authorize, dashboard
 from axil.ui.server import serve
@@ -23,7 +23,7 @@ _MAX_ORDERS = 5000
 
 
 def services(world: World) -> list[object]:
-    return [cls(world) for cls in (Checkout, Publish, Renew, OpenShop, samples.Loyalty)]
+    return [cls(world) for cls in (Checkout, Gift, Publish, Renew, OpenShop, samples.Loyalty)]
 
 
 def purchase(number: int, fate: str) -> Purchase:
@@ -45,6 +45,7 @@ async def seed(runtime: axil.Runtime, world: World) -> None:
     ]
     ids += [
         await runtime.start(Publish, "Middlemarch", id="audiobook-middlemarch"),
+        await runtime.start(Gift, "customer-31", id="gift-1001"),
         await runtime.start(OpenShop, "corner-books", id="shop-corner-books"),
         await runtime.start(Renew, purchase(1014, "fine"), id="renewal-1014"),
     ]

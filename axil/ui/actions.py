@@ -7,7 +7,8 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from axil.analysis import json_input, standing
+from axil.analysis import json_input
+from axil.analysis.holds import Hold, holds, resume_limit
 from axil.errors import AxilError, ConfigurationError, InvalidState, PayloadError, StoreError
 from axil.runtime.api import Runtime
 from axil.runtime.logs import log
@@ -54,16 +55,18 @@ async def _on_letter(visit: Visit, action: str) -> Response:
 
 async def _on_run(visit: Visit, action: str) -> Response:
     run, history = await read_run(visit)
-    holds, hold = standing.holds(run, history), None
+    held, hold = holds(run, history), None
     family = [effects.Effects(run, history)]
     seen: str | None = None
     if action in _ON_STEPS:
         task = (visit.query.get("step"), visit.number("item"))
-        hold = next((h for h in holds if (h.entry.step, h.entry.item) == task), None)
-        if hold is not None and action in hold.actions:
+        fitting = (h for h in held if (h.entry.step, h.entry.item) == task and action in h.actions)
+        if (hold := next(fitting, None)) is not None:
             seen = effects.step_digest(action, family[0], hold)
     # For a child, a cancel or a revert would undo its root, which this page does not show.
-    elif action in run.actions and (action == "resume" or run.parent is None):
+    elif action in run.actions and (
+        resume_limit(run) != "late" if action == "resume" else run.parent is None
+    ):
         family = await effects.with_children(visit.runtime, family[0])
         seen = effects.run_digest(action, family)
     form = visit.form
@@ -93,7 +96,7 @@ async def _on_run(visit: Visit, action: str) -> Response:
         action=action,
         run=run,
         hold=hold,
-        holds=holds,
+        holds=held,
         family=family,
         fits=seen is not None,
         seen=seen,
@@ -104,7 +107,7 @@ async def _on_run(visit: Visit, action: str) -> Response:
 
 
 async def _on_step(
-    runtime: Runtime, action: str, run: Run, hold: standing.Hold, form: Mapping[str, str]
+    runtime: Runtime, action: str, run: Run, hold: Hold, form: Mapping[str, str]
 ) -> None:
     step, item = hold.entry.step or "", hold.entry.item
     if action == "retry":
@@ -121,18 +124,15 @@ async def _on_step(
             raise InvalidState("This answer was not the first. See the run's timeline.")
 
 
-def _finding(hold: standing.Hold, form: Mapping[str, str]) -> dict[str, Any]:
+def _finding(hold: Hold, form: Mapping[str, str]) -> dict[str, Any]:
     """What a person found, as arguments of `resolve`."""
-    finding = form.get("finding")
-    if hold.compensation and finding in ("undone", "not-undone"):
-        return {"compensation": True, "happened": finding == "undone"}
-    if (hold.needs_result or not hold.compensation) and finding in ("happened", "not-happened"):
-        if finding == "not-happened":
-            return {"happened": False}
-        if hold.compensation and not _result(form):  # That would read as "undone by hand".
-            raise ConfigurationError("The compensation needs the step's result.")
-        return _result(form)
-    raise ConfigurationError("Choose what you found.")
+    finding = next((it for it in hold.findings if it.name == form.get("finding")), None)
+    if finding is None:
+        raise ConfigurationError("Choose what you found.")
+    result = _result(form) if finding.happened else {}
+    if finding.happened and hold.needs_result and not result:
+        raise ConfigurationError("Give the step's result, which is needed for what follows.")
+    return {"happened": finding.happened, "compensation": finding.compensation, **result}
 
 
 def _note(form: Mapping[str, str]) -> str:

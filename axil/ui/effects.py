@@ -12,15 +12,18 @@ from contextlib import suppress
 
 import attrs
 
-from axil.analysis.standing import Hold
+from axil.analysis.holds import Hold
 from axil.errors import RunNotFound
 from axil.messaging.views import DeadLetter
 from axil.runtime.api import Runtime
 from axil.runtime.views import Entry, Run
 
 _UNDER_WAY = ("running", "waiting", "retrying")
-_ATTEMPTS = ("started", "retrying", "interrupted", "waiting", "retried")
-"""These end the kinds of entry that a step or compensation repeats until it has an outcome."""
+_ATTEMPTS = ("started", "retrying", "interrupted", "waiting", "retried", "unknown", "delayed")
+"""These end the kinds of entry that a step or compensation repeats until it has an outcome.
+
+A lookup's entries do not count either: what it finds shows as the outcome of its step.
+"""
 
 
 @attrs.frozen
@@ -51,7 +54,7 @@ class Effects:
             and entry.item is None
         )
         # The run is read before its history, and may be older. The page shows the run.
-        shown = (self.undone, list(self.run.results))
+        shown = (self.undone, list(self.run.results), self.run.unconfirmed)
         return (self.run.started_at, sorted(begun, key=str), list(outcomes.items()), shown)
 
 
@@ -85,11 +88,14 @@ def step_digest(action: str, effects: Effects, hold: Hold) -> str:
         effects.run.started_at,
         task,
         hold.state,
-        hold.compensation,
+        hold.subject,
         hold.token,
+        # A cancel or a deploy changes what a finding leads to, and leaves the hold where it was.
+        hold.findings,
+        hold.needs_result,
     ]
-    if hold.state == "stuck" or action == "fail":
-        # To say that nothing happened is to speak of the attempts so far, and of no later one.
+    if hold.state in ("stuck", "unconfirmed", "settling") or action == "fail":
+        # To say what happened, or that nothing can, is to speak of the attempts so far only.
         facts.append(hold.position)
     elif action == "retry":
         own = [entry for entry in effects.history if (entry.step, entry.item) == task]

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, Response
 
 from axil.analysis import standing
+from axil.analysis.holds import holds
 from axil.errors import AxilError, Blocked, ConfigurationError, RunNotFound, Unsupported
 from axil.runtime.views import Entry, Run, RunStatus
 from axil.ui import story, text
@@ -22,7 +23,7 @@ PAGE = 50
 TIMELINE_PAGE = 100
 _GLANCE = 8
 _MAX_BODY = 20_000
-_ATTENTION = ("stuck", "suspended", "blocked", "unconfirmed")
+_ATTENTION = ("stuck", "suspended", *standing.FLAGS)
 _AGES = {
     "15m": ("Last 15 minutes", timedelta(minutes=15)),
     "1h": ("Last hour", timedelta(hours=1)),
@@ -35,7 +36,7 @@ _AGES = {
 
 def _having(visit: Visit, status: str) -> Callable[..., Awaitable[list[Run]]]:
     """Lists runs of a status, or with one of the flags that are counted like statuses."""
-    flag = status in ("blocked", "unconfirmed")
+    flag = status in standing.FLAGS
     chosen: dict[str, Any] = {status: True} if flag else {"status": status or None}
     return partial(visit.runtime.runs, **chosen)
 
@@ -158,7 +159,7 @@ async def run(visit: Visit) -> Response:
         "run",
         run=run,
         holder=holder,
-        holds=standing.holds(run, history),
+        holds=holds(run, history),
         lines=lines[start:end],
         window={"start": start, "end": end, "total": len(lines), "size": TIMELINE_PAGE},
         chosen={"step": step, "errors": int(errors) or None},

@@ -6,14 +6,24 @@ from itertools import accumulate, pairwise
 
 import attrs
 
-from axil.analysis.standing import Task
+from axil.analysis.text import REMARKS
 from axil.runtime.views import Entry
 
-_OUTCOMES = {"completed", "item_completed", "failed", "retrying", "stuck", "interrupted", "waiting"}
+_OUTCOMES = {
+    "completed",
+    "item_completed",
+    "failed",
+    "retrying",
+    "stuck",
+    "interrupted",
+    "waiting",
+    "unknown",
+}
 _WORDS = {
     "item_completed": "completed",
     "retrying": "failed, to be retried",
     "succeeded_late": "succeeded late",
+    "unknown": "outcome unknown",
     "retried": "retry requested",
     "resolved": "resolved by hand",
 }
@@ -22,7 +32,7 @@ _TONES = {
     "failed": {"failed", "retrying", "interrupted", "abandoned", "expired"},
     "stuck": {"stuck"},
     "waiting": {"waiting", "delayed"},
-    "suspended": {"suspended", "succeeded_late"},
+    "suspended": {"suspended", "succeeded_late", "unknown"},
     "compensated": {"compensated"},
     "compensating": {"compensating", "cancelled", "reverted"},
     "running": {"started", "resumed", "retried", "resolved"},
@@ -52,6 +62,10 @@ class Line:
         return "running" if verb == "started" else _WORDS.get(verb, verb)
 
     @property
+    def detail(self) -> str | None:
+        return self.entry.detail or (None if self.entry.error else REMARKS.get(self.entry.kind))
+
+    @property
     def tone(self) -> str:
         tone = _TONE.get(self.entry.kind.partition(".")[2], "pending")
         return "compensated" if (self.subject, tone) == ("compensation", "completed") else tone
@@ -59,10 +73,10 @@ class Line:
 
 def timeline(history: Sequence[Entry]) -> list[Line]:
     lines: list[Line] = []
-    running: dict[tuple[str, Task], Line] = {}
+    running: dict[tuple[str, str | None, int | None], Line] = {}
     for entry in history:
         subject, _, verb = entry.kind.partition(".")
-        key = (subject, (entry.step, entry.item))
+        key = (subject, entry.step, entry.item)
         if (verb in _OUTCOMES or verb == "abandoned") and key in running:
             line = running.pop(key)
             line.entry, line.end = entry, entry.at

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from axil.analysis import standing
+from axil.analysis import holds, standing
 from axil.analysis.text import ago, duration
 from axil.runtime.api import Runtime
 from axil.ui import layout, text
@@ -71,6 +71,10 @@ _TEMPLATES.globals.update(
     lay_out=layout.lay_out,
     is_rolling_back=standing.rolling_back,
     past_pivot=standing.past_pivot,
+    resume_limit=holds.resume_limit,
+    after_a_deploy=holds.AFTER_A_DEPLOY,
+    cures=holds.CURES,
+    troubles=holds.TROUBLES,
     still_owed=standing.still_owed,
     summary=standing.summary,
     static={name: link(f"static/{name}", v=crc32(data)) for name, data in STATIC.items()},

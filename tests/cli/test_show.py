@@ -51,8 +51,8 @@ def test_a_stuck_refund(site, cli):
 @pytest.mark.parametrize(
     ("saga", "outcomes"),
     [
-        (shop.Doubt, ["compensated"] * 3),
-        (shop.Parent, ["compensated"] * 3 + ["stuck"]),
+        (shop.Doubt, ["compensated"] * 3 + ["stuck"]),
+        (shop.Parent, ["compensated"] * 3 + ["stuck", "stuck"]),
         (shop.Items, ["stuck", "compensated"]),
         (shop.Pivot, ["stuck", "completed", "compensated"]),
         (shop.Approval, ["completed", "compensated", "waiting", "compensated"]),

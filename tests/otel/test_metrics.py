@@ -4,7 +4,9 @@ from collections import Counter
 import anyio
 import pytest
 
+import axil
 from axil import Event
+from tests.cli import troubles
 from tests.messaging.kit import until
 from tests.otel.rig import LastWait, Parent, Pay, Warehouse
 
@@ -78,3 +80,22 @@ async def test_the_outbox_is_gauged_after_a_reconnect_too(sdk, sqlite):
         await until(lambda: sdk.metric("axil.outbox.pending") == {(): 1})
         await until(lambda: sdk.metric("axil.outbox.lag")[()] > 0)
         await until(lambda: sdk.metric("axil.outbox.held") == {(): 1})
+
+
+async def test_lookups_are_attempts_of_their_own_kind(sdk, url):
+    async with sdk.connect(url, troubles.Mended([])) as runtime:
+        await runtime.run(troubles.Mended)
+    attempts = sdk.metric("axil.attempt.duration", "kind", "step", "outcome")
+    assert (attempts["step", "charge", "failed"], attempts["lookup", "charge", "ok"]) == (1, 1)
+    assert sdk.path("lookup charge") == ["start unknown", "lookup charge"]
+
+
+async def test_failing_runs_are_gauged(sdk, sqlite):
+    def fail_often():
+        with axil.connect(sqlite, worker=False) as client:
+            troubles.prepare(client, troubles.Failing)
+
+    async with sdk.connect(sqlite, troubles.Failing([]), interval=0.02):
+        await until(lambda: sdk.metric("axil.runs.failing") == {(): 0})
+        await anyio.to_thread.run_sync(fail_often)
+        await until(lambda: sdk.metric("axil.runs.failing") == {(): 1})

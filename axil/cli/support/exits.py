@@ -41,11 +41,13 @@ def code_of(error: BaseException) -> Code:
 
 
 _OPTIONS = {
+    "happened=True": "--happened",
     "happened=False": "--not-happened",
     "compensation=True": "--compensation",
     "connect once without create=False": "run `axil migrate`",
     'connect(..., database="postgresql://...")': "--database postgresql://db/shop",
     "Connect without create=False": "Run `axil migrate`",
+    "retry_step()": "`axil runs retry`",
     "with resolve()": "with `axil runs resolve`",
     **{f"{name}=": f"--{name}" for name in ("result", "item", "token", "database", "app")},
     **{f"{name}()": f"`axil runs {name}`" for name in ("cancel", "revert", "resume")},

@@ -1,16 +1,16 @@
 """Runs and their histories, laid out for a person."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from axil import Entry, Run, RunError
-from axil.analysis.standing import past_pivot, readable, still_owed, summary
-from axil.analysis.text import ago, escape, plural, redact
+from axil.analysis.holds import CURES, TROUBLES, Hold, holds
+from axil.analysis.standing import HEADLINES, past_pivot, readable, still_owed, summary
+from axil.analysis.text import REMARKS, ago, escape, plural, redact
 from axil.cli.support import shapes
-from axil.cli.support.advice import Advice
-from axil.cli.support.exits import in_options
+from axil.cli.support.advice import Advice, named
 from axil.cli.support.output import Part, Screen, header, line, local
 from axil.cli.support.text import safe_lines, shorten
 
@@ -20,14 +20,15 @@ _STYLES = {
         "green": "completed item_completed reached",
         "bold red": "stuck",
         "red": "failed expired",
-        "yellow": "suspended retrying interrupted abandoned succeeded_late",
-        "cyan": "running waiting",
+        "yellow": "suspended retrying interrupted abandoned succeeded_late unknown failing",
+        "cyan": "running waiting delayed",
         "bright_blue": "compensating compensated cancelled reverted",
         "dim": "pending skipped",
     }.items()
     for word in words.split()
 }
 _RECENT = 10
+_MOST_HOLDS = 10
 _BRIEF = 400
 RUN_HEADER = header("ID", "SAGA", "STATUS", "STARTED", "DETAIL")
 
@@ -45,6 +46,13 @@ def _value(data: Any, indent: int = 0) -> str:
     return msgspec.json.format(shapes.value(data), indent=indent).decode()
 
 
+def _error(error: RunError) -> str:
+    """axil's own long messages are left out, since the page explains those errors itself."""
+    if error.type in TROUBLES:
+        return HEADLINES[TROUBLES[error.type]]
+    return f"{error} {_value(error.details)}" if error.details else str(error)
+
+
 def run_row(run: Run) -> list[Part]:
     started = ago(run.started_at) if readable(run) else ""
     return [run.id, run.saga, status(run.status), started, brief(summary(run))]
@@ -53,9 +61,9 @@ def run_row(run: Run) -> list[Part]:
 def entry_row(entry: Entry, results: bool = True) -> list[Part]:
     step = (entry.step or "") + ("" if entry.item is None else f"[{entry.item}]")
     facts = [
-        "" if entry.step is None or entry.error is None else str(entry.error),
+        _error(entry.error) if entry.step and entry.error else "",
         _value(entry.result) if results and entry.step and entry.result is not None else "",
-        entry.detail or "",
+        entry.detail or REMARKS.get(entry.kind, ""),
         f"attempt {entry.attempt}" if (entry.attempt or 1) > 1 else "",
     ]
     detail = brief(", ".join(filter(None, facts)))
@@ -71,7 +79,7 @@ def show_run(
     screen: Screen, run: Run, history: Sequence[Entry], advice: Sequence[Advice], *, full: bool
 ) -> None:
     """What matters most comes last, where the terminal leaves it in view."""
-    screen.say((run.id, "bold"), "  ", status(run.status))
+    screen.say((run.id, "bold"), "  ", status(run.status), *["  ", status("failing")] * run.failing)
     if not readable(run):
         return screen.paragraph(2, f"This run of {run.saga} cannot be read: {run.blocked}")
     facts: list[tuple[str, Part]] = [
@@ -86,7 +94,9 @@ def show_run(
         _everything(screen, run)
     _history(screen, history, full)
     _steps(screen, run)
-    _problems(screen, run, full)
+    held = holds(run, history)
+    _problems(screen, run, held, full)
+    _pauses(screen, held)
     _owed(screen, run)
     show_advice(screen, advice)
 
@@ -125,44 +135,81 @@ def _steps(screen: Screen, run: Run) -> None:
         if children:
             detail = brief(f"{plural(len(children), 'child run')}: {', '.join(children[:20])}")
         elif result is None and step.error is not None:
-            detail = brief(step.error)
+            detail = brief(_error(step.error))
         attempts = plural(step.attempts, "attempt") if step.attempts > 1 else ""
         word = status(step.status)
-        if step.status == "stuck" and step.compensation_error is not None:
-            word = ("undo stuck", _STYLES["stuck"])
+        if step.status == "stuck" and (error := step.compensation_error or step.lookup_error):
+            usual = "undo stuck" if step.compensation_error else "lookup stuck"
+            word = ("stuck" if error.type in TROUBLES else usual, _STYLES["stuck"])
         rows.append([name, word, (attempts, "dim"), detail])
     if rows:
         screen.heading("Steps")
         screen.table(rows, indent=2)
 
 
-def _problems(screen: Screen, run: Run, full: bool) -> None:
-    undos = {name: e for name, step in run.steps.items() if (e := step.compensation_error)}
-    problems: list[tuple[str, object]] = []
-    if (error := run.error) is not None and error not in undos.values():
+def _problems(screen: Screen, run: Run, held: Sequence[Hold], full: bool) -> None:
+    def told(error: RunError) -> str:
+        return _error(error) if full else brief(_error(error))
+
+    problems: list[tuple[str, str]] = []
+    steps = run.steps.items()
+    held_up = [("compensation", name, e) for name, step in steps if (e := step.compensation_error)]
+    held_up += [("lookup", name, e) for name, step in steps if (e := step.lookup_error)]
+    if (error := run.error) is not None and error not in [e for *_, e in held_up]:
         lead = "Rollback: " if error.step is None else f"{error.step} failed: "
-        problems.append((lead, error.message if error.step is None else error))
-    for name, undo in undos.items():
-        state = "is stuck" if run.steps[name].status == "stuck" else "is failing"
-        problems.append((f"The compensation of {name} {state}: ", undo))
+        problems.append((lead, brief(error.message) if error.step is None else told(error)))
+    explained = {hold.entry.step for hold in held if hold.trouble}
+    for subject, name, error in held_up:
+        if name not in explained:
+            retried = "is failing" if run.failing else "is being retried"
+            state = "is stuck" if run.steps[name].status == "stuck" else retried
+            problems.append((f"The {subject} of {name} {state}: ", told(error)))
     if run.blocked:
-        problems.append(("Blocked by: ", run.blocked))
-    for name in run.unconfirmed:
-        why = "it failed, may have had an effect all the same, and was not undone. Check by hand."
-        problems.append((f"{name} is unconfirmed: ", why))
+        problems.append(("Blocked by: ", run.blocked if full else brief(run.blocked)))
+    doubts = [problem for hold in held for problem in _doubt(run, hold)]
+    problems += doubts[:_MOST_HOLDS]
     if problems:
         screen.heading("What went wrong")
     for lead, text in problems:
-        if isinstance(text, RunError) and text.type == "OutcomeUnknown":  # In axil's own words.
-            text = in_options(str(text))
-        screen.paragraph(2, (lead, "red"), str(text) if full else brief(text))
+        screen.paragraph(2, (lead, "red"), text)
+    if doubts[_MOST_HOLDS:]:
+        screen.paragraph(2, f"{len(doubts) - _MOST_HOLDS:,} more show as these are dealt with.")
+    if any(hold.trouble == "unknown" for hold in held):
+        screen.paragraph(2, (CURES, "dim"))
+
+
+def _doubt(run: Run, hold: Hold) -> Iterator[tuple[str, str]]:
+    """What a person must find out, if anything."""
+    what = named(hold)
+    cause = f" ({brief(_error(hold.error))})" if hold.error and hold.error != run.error else ""
+    if hold.trouble == "late":
+        yield f"{what} succeeded after it had been undone: ", hold.question
+    elif hold.trouble == "unknown":
+        yield f"The outcome of {what} is unknown{cause}: ", hold.question
+    elif hold.state == "unconfirmed":
+        yield f"{what} is unconfirmed{cause * (not hold.child)}: ", hold.question
+    elif hold.question:
+        yield f"The outcome of {what} is unknown: ", hold.question
+
+
+def _pauses(screen: Screen, held: Sequence[Hold]) -> None:
+    paused = [hold for hold in held if hold.state == "settling" or hold.failing]
+    if paused:
+        screen.heading("What it waits for")
+    for hold in paused[:_MOST_HOLDS]:
+        when = local(hold.due) if hold.due else "a person's retry"
+        if hold.failing:
+            why = f"It has failed {hold.entry.attempt} times."
+        else:
+            why = "The step's request was given up, and is left that long to land."
+        screen.paragraph(2, f"The {hold.subject} of {named(hold)} waits until {when}. {why}")
 
 
 def _owed(screen: Screen, run: Run) -> None:
     if now := still_owed(run):
         screen.heading("Compensations still owed, in this order")
         screen.paragraph(2, (", ".join(now), "yellow"))
-    elif run.status == "compensated":
+    elif run.status == "compensated" and not run.unconfirmed:
         screen.heading("No compensation is owed")
     rest = [name for name in run.owed if name not in now]
     if past_pivot(run) and run.status != "completed":

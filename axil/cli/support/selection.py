@@ -75,6 +75,9 @@ class RunFilter(_Filter):
     unconfirmed: Annotated[
         bool, _filter("--unconfirmed", help="Runs with a failed step that was not undone.")
     ] = False
+    failing: Annotated[
+        bool, _filter("--failing", help="Runs whose compensation or lookup keeps failing.")
+    ] = False
 
     @property
     def statuses(self) -> tuple[str, ...]:
@@ -92,6 +95,7 @@ class RunFilter(_Filter):
             started_after=started_after,
             blocked=self.blocked,
             unconfirmed=self.unconfirmed,
+            failing=self.failing,
             id_prefix=self.id_prefix,
         )
         return _paged(read, after, size)
@@ -102,6 +106,7 @@ class RunFilter(_Filter):
             run.status in (self.statuses or (run.status,))
             and bool(run.blocked) >= self.blocked
             and bool(run.unconfirmed) >= self.unconfirmed
+            and run.failing >= self.failing
         )
 
 

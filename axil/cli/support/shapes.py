@@ -29,7 +29,7 @@ def error(found: RunError | None) -> dict[str, Any] | None:
     if found is None:
         return None
     texts = {"message": redact(found.message), "traceback": redact(found.traceback)}
-    return attrs.asdict(found) | texts
+    return attrs.asdict(found, recurse=False) | texts | {"details": value(dict(found.details))}
 
 
 def summary(run: Run) -> dict[str, Any]:
@@ -44,6 +44,7 @@ def summary(run: Run) -> dict[str, Any]:
         "error": error(run.error),
         "owed": list(run.owed),
         "unconfirmed": run.unconfirmed,
+        "failing": run.failing,
         "actions": sorted(run.actions),
     }
 
@@ -55,6 +56,7 @@ def details(run: Run) -> dict[str, Any]:
             "attempts": step.attempts,
             "error": error(step.error),
             "compensation_error": error(step.compensation_error),
+            "lookup_error": error(step.lookup_error),
             "token": run.token(name),
             "compensation_token": run.token(name, compensation=True),
             "children": list(run.children.get(name, ())),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from axil import InvalidState, Run
+from axil.analysis.holds import AFTER_A_DEPLOY, resume_limit
 from axil.analysis.standing import all_being_undone, past_pivot
 from axil.cli.support.bulk import Action, Bulk, Unchanged, perform
 from axil.cli.support.options import Target
@@ -30,6 +31,11 @@ def steer(
             raise InvalidState(f"Run {id!r} no longer matches the filter: it is {run.status}.")
         while verb in _ROLLBACKS and run.parent is not None:
             run = runtime.get(run.parent)
+        if verb == "resume" and resume_limit(run) == "late":
+            raise InvalidState(
+                f"Run {id!r} is stuck on a success that came after its undo, and a resume does "
+                "not repeat that undo. `axil runs show` gives the commands that fit."
+            )
         return run
 
     def check(id: str) -> None:
@@ -56,7 +62,8 @@ def steer(
         if verb == "cancel" and all_being_undone(run) and not run.blocked:
             raise _already(run)
         root = f", the root of {id}" * (run.id != id)
-        return f"{_PAST[verb]} {run.id}{root}. {follow(target, run.id)}"
+        limit = f"{AFTER_A_DEPLOY} " * (verb == "resume" and resume_limit(run) == "unknown")
+        return f"{_PAST[verb]} {run.id}{root}. {limit}{follow(target, run.id)}"
 
     def matching() -> Iterator[str]:
         # A child's rollback goes to its root, which the filter may not have chosen.
