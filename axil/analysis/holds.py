@@ -114,6 +114,9 @@ class Hold:
 def holds(run: Run, history: Sequence[Entry]) -> list[Hold]:
     """Stuck ones first, and unconfirmed ones last."""
     s = run._state
+    resting = [task for id in s.resting if (task := s.tasks[id]).role not in (PAUSE, REVIEW)]
+    # A step and an earlier execution's compensation can both be stuck. `resolve` takes the first.
+    first_stuck = {(t.step, t.item): t for t in reversed(resting) if t.phase == "stuck"}
     last = {
         (entry.kind.partition(".")[0], entry.step, entry.item): position
         for position, entry in enumerate(history)
@@ -126,11 +129,12 @@ def holds(run: Run, history: Sequence[Entry]) -> list[Hold]:
             if position is not None:
                 entry = history[position]
                 if state := standing or _STANDINGS.get((task.phase, entry.kind.partition(".")[2])):
-                    yield _hold(run, task, state, entry, position)
+                    hold = _hold(run, task, state, entry, position)
+                    resolvable = first_stuck.get((task.step, task.item), task) is task
+                    yield hold if resolvable else attrs.evolve(hold, findings=())
 
-    resting = [task for id in s.resting if (task := s.tasks[id]).role not in (PAUSE, REVIEW)]
     held = sorted(found(resting), key=lambda hold: (hold.state != "stuck", hold.position))
-    # `resolve` goes to what is stuck first, and a child that rests is already pointed to.
+    # A step that is stuck, or whose child rests, is already shown.
     covered = {(t.step, t.item) for t in resting if t.phase == "stuck" or s.node(t).child}
     others = {(task.step, task.item): task for task in owing.unconfirmed_tasks(s)}
     return [*held, *found([t for key, t in others.items() if key not in covered], "unconfirmed")]
@@ -144,6 +148,8 @@ def _hold(run: Run, task: Task, state: Standing, entry: Entry, position: int) ->
     about_the_step = trouble == "unknown" or state in ("settling", "unconfirmed")
     due = s.timers.get(task.id)
     undoing = task.role == UNDO
+    stuck_forward = task.role == DO and goes_on
+    undo_needs_result = owing.lacks_result(node, work) and not stuck_forward
     return Hold(
         entry,
         position,
@@ -153,7 +159,7 @@ def _hold(run: Run, task: Task, state: Standing, entry: Entry, position: int) ->
         None if trouble == "late" else RunError.of(work.error) if about_the_step else entry.error,
         node.child,
         () if node.child else tuple(_findings(s, task, state, trouble, goes_on)),
-        not _takes_none(node.shape) if goes_on else owing.lacks_result(node, work),
+        (goes_on and not _takes_none(node.shape)) or undo_needs_result,
         run.token(node.name, compensation=undoing) if state == "waiting" else None,
         None if due is None else datetime.fromtimestamp(min(due, _LATEST), UTC),
         state == "retrying" and task.role in (UNDO, LOOKUP) and task.attempts >= FAILING,

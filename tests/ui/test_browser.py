@@ -80,8 +80,8 @@ async def test_markup_stays_text_and_fits_a_phone(runtime, page, world):
     await rest(runtime, Odd, NASTY, id=ODD)
     await page.get_by_role("link", name=ODD).first.click()
     await expect(page.locator("h1 .id")).to_have_text(ODD)
-    await expect(page.locator(".hold")).to_contain_text(NASTY[:50])
-    await expect(page.locator(".hold")).to_contain_text("\\u001b[31m\\u202e")
+    await expect(page.locator(".hold")).to_contain_text([NASTY[:50], "is unconfirmed"])
+    await expect(page.locator(".hold").first).to_contain_text("\\u001b[31m\\u202e")
     assert await page.locator("main img, main script").count() == 0
     assert await page.evaluate("[window.hacked, document.body.scrollWidth]") == [None, 375]
 

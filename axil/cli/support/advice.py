@@ -113,13 +113,14 @@ class _Adviser:
 
     def _resting(self, name: str, hold: Hold) -> Iterator[Advice]:
         undo = hold.compensation
-        what = name if hold.subject == "step" else f"the {hold.subject} of {name}"
+        what = named(hold) if hold.subject == "step" else f"the {hold.subject} of {named(hold)}"
+        item = _item(hold).strip()
         if hold.state == "settling":
             when = f"Only if you know that the request of {named(hold)} can no longer land"
-            yield self._advice(when, "retry", name, options=_item(hold).strip())
+            yield self._advice(when, "retry", name, options=item)
             return
         if hold.state == "retrying":
-            yield self._advice(f"To try {what} again now", "retry", name)
+            yield self._advice(f"To try {what} again now", "retry", name, options=item)
             return
         which = "--compensation " * undo
         if hold.token is not None:
