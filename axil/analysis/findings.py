@@ -28,6 +28,8 @@ CODES = (
     "unknown-saga",
     "lost-handler",
 )
+SILENCEABLE = (*CODES, "undo-missed")
+"""The last is no longer reported, but a script or a comment that names it must not fail."""
 
 
 @attrs.frozen
@@ -56,7 +58,7 @@ class Report:
         for given in ignore:
             codes, _, subject = given.partition(":")
             for code in map(spelling, codes.split(",")):
-                if code not in CODES:
+                if code not in SILENCEABLE:
                     raise ConfigurationError(unknown_code(code))
                 self._ignored.add((code, subject.strip()))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from axil.analysis import events, outcomes
-from axil.analysis.findings import CODES, Report, near, unknown_code
+from axil.analysis.findings import SILENCEABLE, Report, near, unknown_code
 from axil.analysis.targets import Project, Spec
 from axil.codec import Codec
 from axil.declarations import SagaSpec, StepSpec
@@ -28,7 +28,7 @@ def check_code(project: Project, report: Report, message_ttl: timedelta | None =
         _inboxes(spec, life, report)
     _events(project, report)
     for place, code in list(report.sources.ignores()):
-        if code not in CODES:
+        if code not in SILENCEABLE:
             fix = "Name the codes to silence, as in `# axil: ignore[undo-skipped]`."
             report.add("unknown-code", place, None, code, unknown_code(code), fix)
     return usable

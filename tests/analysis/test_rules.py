@@ -353,6 +353,11 @@ def test_a_comment_that_names_no_code_is_reported(write, check, comment):
     assert report.codes == ["unknown-code", "undo-skipped"]
 
 
+def test_a_code_that_is_no_longer_reported_can_still_be_silenced(write, check):
+    app = write("app.py", SKIPPED.format("# axil: ignore[undo-missed, undo-skipped]", *[""] * 8))
+    assert check(app, "--ignore", "undo-missed:S").code == 0
+
+
 def test_options(write, check, cli):
     app = write("app.py", CASES["inboxes"])
     assert check(app, "--message-ttl", "1d").codes == ["no-inbox"]
