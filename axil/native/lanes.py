@@ -4,11 +4,10 @@ import contextvars
 import logging
 from typing import TYPE_CHECKING
 
-import anyio
-
 from axil.machine import Cut
 from axil.native.tasks import Signal, fire
 from axil.runtime.caller import Attempt
+from axil.runtime.cancellation import Cancellation
 from axil.runtime.logs import log
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ class Lanes:
     __slots__ = ("_idle", "_next", "_parked", "_scopes")
 
     def __init__(self) -> None:
-        self._scopes: dict[anyio.CancelScope, None] = {}
+        self._scopes: dict[Cancellation, None] = {}
         # At most one lane is parked between calls. It writes, or sleeps until `_idle` wakes it,
         # and then makes the `_next` call or ends.
         self._parked = False
@@ -49,20 +48,19 @@ class Lanes:
     def dismiss(self) -> None:
         fire(self._idle)
 
-    async def _lane(
-        self, driver: "Driver", scope: anyio.CancelScope, attempt: Attempt | None
-    ) -> None:
+    async def _lane(self, driver: "Driver", scope: Cancellation, attempt: Attempt | None) -> None:
         worker, context, writes = driver.worker, contextvars.copy_context(), 0
         writer, last = worker.writer, False
         with scope:
             self._scopes[scope] = None
             try:
-                while not (driver.gone or worker.aborting):
+                while not (driver.gone or worker.aborting or scope.spent):
                     if attempt is not None:
                         last = driver.journal.state.left == 1 and attempt.call.item is None
+                        attempt.cancellation = scope
                         driver.finish(attempt, await worker.caller.run(attempt))
                         attempt = None
-                    if self._parked or driver.gone or scope.cancel_called:
+                    if self._parked or driver.gone or scope.spent:
                         break
                     if contextvars.copy_context() != context:
                         break  # What a step sets must not reach the next, as after a restart.

@@ -36,7 +36,8 @@ class Scheduler:
 
     @property
     def idle(self) -> bool:
-        return self._wake is not None or not self._worker.catalog.instances
+        asleep = self._wake is not None or not self._worker.catalog.instances
+        return asleep and not self._clock.held
 
     def look(self) -> None:
         """There may be something to claim."""

@@ -12,6 +12,8 @@ import anyio
 import sniffio
 from anyio.abc import TaskGroup
 
+from axil.runtime.cancellation import Cancellation
+
 
 class Signal(Protocol):
     """Wakes the one task that awaits it. It is done once it is set, or that task is cancelled."""
@@ -49,11 +51,6 @@ def signals() -> Callable[[], Signal]:
     return _EventSignal
 
 
-def scopes() -> Callable[[], anyio.CancelScope]:
-    """What makes a cancel scope, without asking each time which event loop is running."""
-    return type(anyio.CancelScope())
-
-
 class Spawner:
     """Tasks that end with a task group, and handle their own errors.
 
@@ -62,14 +59,14 @@ class Spawner:
 
     def __init__(self, group: TaskGroup) -> None:
         self._group, self._context = group, contextvars.copy_context()
-        self._tasks: dict[object, asyncio.Task[None]] = {}
+        self._tasks: dict[Cancellation, asyncio.Task[None]] = {}
         self._loop = None
         if sniffio.current_async_library() == "asyncio":
             self._loop = asyncio.get_running_loop()
             group.start_soon(self._hold)
 
     def start(
-        self, key: object, function: Callable[..., Coroutine[Any, Any, None]], *args: Any
+        self, key: Cancellation, function: Callable[..., Coroutine[Any, Any, None]], *args: Any
     ) -> None:
         """The task must call `ended(key)` last, which is cheaper than the loop's callback."""
         if self._loop is None:
@@ -79,15 +76,16 @@ class Spawner:
             context = self._context.copy()
             self._tasks[key] = asyncio.Task(function(*args), loop=self._loop, context=context)
 
-    def ended(self, key: object) -> None:
+    def ended(self, key: Cancellation) -> None:
         self._tasks.pop(key, None)
 
     async def _hold(self) -> None:
         try:
             await anyio.sleep_forever()
         finally:
-            for task in self._tasks.values():
-                task.cancel()
+            for key, task in self._tasks.items():
+                if not key.cleaning_up:  # As the step of a run that was lost may still be.
+                    task.cancel()
             if self._tasks:
                 with anyio.CancelScope(shield=True):
                     await asyncio.wait(self._tasks.values())

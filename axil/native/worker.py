@@ -15,10 +15,11 @@ from axil.native.journal import NO_GRAPH, Journal, dump_graph
 from axil.native.scheduler import Scheduler
 from axil.native.slots import Slots
 from axil.native.store import Origin, Place, Store, Stored
-from axil.native.tasks import Signal, Spawner, fire, scopes, signals
+from axil.native.tasks import Signal, Spawner, fire, signals
 from axil.native.waiters import Waiter, Waiters
 from axil.native.writer import Writer
 from axil.runtime.caller import Attempt
+from axil.runtime.cancellation import cancellations
 from axil.runtime.engine import Settings, Submission, unsure_start
 from axil.runtime.logs import log, logger
 from axil.runtime.repeats import Repeatable
@@ -60,7 +61,7 @@ class Worker:
         self.name, self.lease = secrets.token_hex(6), settings.lease
         self.patience = max(settings.lease, _LAST_WRITES)
         """How long whoever starts a run waits for a store that fails."""
-        self.signal, self.scope = signals(), scopes()
+        self.signal, self.scope = signals(), cancellations()
         self.pulses, self.observers = settings.pulses, settings.observers
         self.draining = self.aborting = self.closed = False
         self.drivers: dict[str, Driver] = {}

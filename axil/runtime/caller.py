@@ -13,7 +13,7 @@ from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 import anyio
-import anyio.lowlevel
+from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import Struct
 
 from axil.codec import MAX_BYTES
@@ -26,6 +26,7 @@ from axil.machine.events import DOUBT, NOTHING
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 from axil.messaging import calls
 from axil.messaging.current import acting
+from axil.runtime.cancellation import Cancellation, cancellations
 from axil.runtime.catalog import Catalog
 from axil.runtime.clock import Clock
 from axil.runtime.compiled import CompiledSaga, CompiledStep, StepCode
@@ -64,6 +65,8 @@ class Attempt(Struct, eq=False, weakref=True):
     effect: int | None = None
     """What a transaction that failed knows of its effect, whatever the exception suggests."""
     rejects: Rejects = ()
+    cancellation: Cancellation | None = None
+    """The block that an engine makes the call in, so that it can cancel it."""
 
     def body(self) -> Any:
         return self.function(**self.arguments)
@@ -179,22 +182,25 @@ class Caller:
 
     async def run(self, attempt: Attempt) -> Outcome:
         """Make the call. Raises only if it is cancelled or interrupted, which is no outcome."""
-        call, value, scope = attempt.call, _NO_RESULT, None
+        call, value, scope, block = attempt.call, _NO_RESULT, None, attempt.cancellation
         if _logs(logging.DEBUG):
             _log(logging.DEBUG, call, "started")
         acted = _act_for(attempt)
         try:
             if attempt.timeout is None:
                 value = await self._invoke(attempt)
+            elif block is not None:
+                with block.timeout(self._clock, attempt.timeout) as scope:
+                    value = await self._invoke(attempt)
             else:
-                with self._clock.timeout(attempt.timeout) as scope:
+                with cancellations()() as own, own.timeout(self._clock, attempt.timeout) as scope:
                     value = await self._invoke(attempt)
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) or is_cancellation(error) or is_exit(error):
                 raise
             if attempt.is_async and not isinstance(error, Reject):
                 # If the worker is cancelling it, this is what its clean-up raised, and no outcome.
-                await anyio.lowlevel.checkpoint_if_cancelled()
+                await (block.raise_if_cancelled() if block else checkpoint_if_cancelled())
             if scope is None or not scope.cancel_called:
                 refused = attempt.effect != DOUBT and is_refusal(error, attempt.rejects)
                 effect = effect_of(error) if attempt.effect is None else attempt.effect

@@ -7,7 +7,23 @@ from contextlib import AbstractContextManager, contextmanager
 
 import anyio
 
-from axil.runtime.clock import Clock
+from axil.runtime.clock import Clock, Expiring, Timer
+
+
+class _Timer:
+    """It is among the clock's timers until it is cancelled, even after it has fired."""
+
+    def __init__(self, timers: dict["_Timer", None], due: float, timeout: Expiring) -> None:
+        self._timers, self.due, self.timeout = timers, due, timeout
+        timers[self] = None
+
+    def fire_if_due(self, now: float) -> None:
+        if self.due <= now:
+            self.due = math.inf
+            self.timeout.expire()
+
+    def cancel(self) -> None:
+        self._timers.pop(self, None)
 
 
 class VirtualClock(Clock):
@@ -15,12 +31,22 @@ class VirtualClock(Clock):
         self._now = float(math.floor(time.time())) if now is None else now
         self._timeouts: dict[anyio.CancelScope, float] = {}
         self._naps: dict[anyio.CancelScope, float] = {}
+        self._timers: dict[_Timer, None] = {}
 
     def now(self) -> float:
         return self._now
 
     def timeout(self, seconds: float) -> AbstractContextManager[anyio.CancelScope]:
         return self._scope(self._timeouts, seconds)
+
+    def expire_after(self, seconds: float, timeout: Expiring) -> Timer:
+        timer = _Timer(self._timers, self._now + seconds, timeout)
+        timer.fire_if_due(self._now)
+        return timer
+
+    @property
+    def held(self) -> bool:
+        return any(timer.timeout.cleaning_up for timer in self._timers)
 
     def nap(self, seconds: float) -> AbstractContextManager[anyio.CancelScope]:
         return self._scope(self._naps, seconds)
@@ -40,7 +66,8 @@ class VirtualClock(Clock):
 
     @property
     def next_timeout(self) -> float:
-        return min(self._timeouts.values(), default=math.inf)
+        dues = [*self._timeouts.values(), *(timer.due for timer in self._timers)]
+        return min(dues, default=math.inf)
 
     def set(self, now: float) -> None:
         """Jump forward. Timeouts that are due fire, and every nap ends."""
@@ -48,5 +75,7 @@ class VirtualClock(Clock):
         for scope in [scope for scope, due in self._timeouts.items() if due <= self._now]:
             del self._timeouts[scope]
             scope.cancel()
+        for timer in self._timers:
+            timer.fire_if_due(self._now)
         for scope in self._naps:
             scope.cancel()

@@ -47,6 +47,7 @@ from axil.machine import (
 )
 from axil.machine.graph import CHECK, PLAN
 from axil.runtime.caller import Attempt, unstorable
+from axil.runtime.cancellation import Cancellation, cancellations
 from axil.runtime.engine import Settings
 from axil.runtime.logs import log
 
@@ -55,6 +56,8 @@ _REMEMBERED = 32
 """Executions whose history is read on from where it was, and not from its start for each call."""
 _LAST_WRITES = 5.0
 """How long an outcome is still offered to a server that fails, once the worker has to stop."""
+
+_Scope = Cancellation | anyio.CancelScope
 
 _calling: contextvars.ContextVar["Activities | None"] = contextvars.ContextVar(
     "calling", default=None
@@ -77,7 +80,7 @@ class Activities:
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._borrowed = 0
         self._executions: OrderedDict[Address, tuple[Execution, asyncio.Lock]] = OrderedDict()
-        self._scopes: dict[anyio.CancelScope, float] = {}
+        self._scopes: dict[_Scope, float] = {}
         """Each with the time that it has left after an abort."""
         self._working: set[asyncio.Task[RawValue | None]] = set()
         self.draining = self._aborting = False
@@ -92,13 +95,13 @@ class Activities:
         """Cancel the running calls. A thread runs on, and its outcome still counts."""
         self._aborting = True
         for scope, grace in self._scopes.items():
-            scope.deadline = anyio.current_time() + grace
+            _abort(scope, grace)
 
     @asynccontextmanager
-    async def _abortable(self, scope: anyio.CancelScope, grace: float = 0) -> AsyncIterator[None]:
+    async def _abortable(self, scope: _Scope, grace: float = 0) -> AsyncIterator[None]:
         self._scopes[scope] = grace
         if self._aborting:
-            scope.deadline = anyio.current_time() + grace
+            _abort(scope, grace)
         try:
             with scope:
                 yield
@@ -124,8 +127,9 @@ class Activities:
 
     @activity.defn(dynamic=True)
     async def handle(self, args: Sequence[RawValue]) -> RawValue:
-        info, scope = activity.info(), anyio.CancelScope()
-        work = asyncio.create_task(self._work(wire.unpack(args[0], wire.Job), scope))
+        info, job = activity.info(), wire.unpack(args[0], wire.Job)
+        scope = cancellations()() if isinstance(job, wire.Perform) else anyio.CancelScope()
+        work = asyncio.create_task(self._work(job, scope))
         self._working.add(work)
         work.add_done_callback(self._working.discard)
         pulse = (info.heartbeat_timeout or timedelta(seconds=8)).total_seconds() / 4
@@ -148,11 +152,12 @@ class Activities:
             raise _refusal(wire.BLOCKED, str(error)) from None
         return result or activity.raise_complete_async()
 
-    async def _work(self, job: wire.Job, scope: anyio.CancelScope) -> RawValue | None:
+    async def _work(self, job: wire.Job, scope: _Scope) -> RawValue | None:
         """`None` if the outcome has been reported."""
         if self.draining:
             raise _declined()
         if isinstance(job, wire.Perform):
+            assert isinstance(scope, Cancellation)
             return await self._perform(job, scope)
         async with self._abortable(scope):
             return wire.pack(await self._errand(job))
@@ -202,7 +207,7 @@ class Activities:
                     raise
         return execution
 
-    async def _perform(self, job: wire.Perform, scope: anyio.CancelScope) -> RawValue | None:
+    async def _perform(self, job: wire.Perform, scope: Cancellation) -> RawValue | None:
         """Make the call and report its outcome, or else return the graph that the run must get."""
         attempt, began = None, False
         outcome: Outcome | Cut = Cut(job.task, job.serial)
@@ -216,8 +221,9 @@ class Activities:
                 try:
                     if job.confirm:
                         await self._confirm()
-                    if began := not (self.draining or activity.is_cancelled()):
+                    if began := not (self.draining or scope.spent or activity.is_cancelled()):
                         _calling.set(self)
+                        attempt.cancellation = scope
                         outcome = await self._caller.run(attempt)
                 finally:
                     self._give()
@@ -321,6 +327,13 @@ class Activities:
                 return False
             raise self._server.failure(error) from None
         return True
+
+
+def _abort(scope: _Scope, grace: float) -> None:
+    if isinstance(scope, Cancellation):
+        scope.cancel()
+    else:
+        scope.deadline = anyio.current_time() + grace
 
 
 def _without_result(attempt: Attempt, error: PayloadError) -> Outcome:

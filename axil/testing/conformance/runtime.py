@@ -1,6 +1,7 @@
 """The suite that every runtime passes."""
 
 from axil.testing.conformance.calling import CallingCases
+from axil.testing.conformance.cleanup import CleanupCases
 from axil.testing.conformance.composition import ChildCases, EachCases, KeyCases
 from axil.testing.conformance.deploys import DeployCases
 from axil.testing.conformance.fixes import FixCases
@@ -20,6 +21,7 @@ class RuntimeSuite(
     ScenarioCases,
     RunningCases,
     CallingCases,
+    CleanupCases,
     WaitingCases,
     SteeringCases,
     OwingCases,
