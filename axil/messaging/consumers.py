@@ -29,6 +29,7 @@ from axil.messaging.lines import BATCH
 from axil.messaging.outcomes import Overtaken, Unfit
 from axil.messaging.subscribers import Subscriber
 from axil.messaging.work import PROCEED, Work
+from axil.runtime.cancellation import Cancellation, cancellations
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
@@ -99,8 +100,10 @@ class Handler(Consumer):
             emits=None if spec.outbox is None else spec.outbox.emits,
         )
         self.types = {spec.on_event.type: self.subscriber}
-        self._has_answered = False
         self.runs_on_loop = spec.is_async or not spec.transaction
+        self._has_answered = self._interrupted = False
+        self.calls: set[Cancellation] = set()
+        """Those that are under way."""
         self._threads = anyio.CapacityLimiter(float("inf"))
         self._acknowledgements = Shared(self._acknowledge, BATCH)
         try:
@@ -141,11 +144,29 @@ class Handler(Consumer):
         await hub.database.transact_async(_Handling(self, message, envelope, partial(emit, reply)))
 
     async def _call_in_time(self, message: "Message", envelope: wire.Envelope) -> None:
-        if self.spec.timeout is None:
-            return await self._call(message, envelope)
-        with self.hub.clock.timeout(self.spec.timeout):
-            return await self._call(message, envelope)
-        raise TimeoutError(f"it took longer than its timeout of {self.spec.timeout:g} s")
+        if self._interrupted:
+            raise Overtaken
+        with cancellations()() as block:
+            self.calls.add(block)
+            try:
+                if self.spec.timeout is None:
+                    return await self._call(message, envelope)
+                with block.timeout(self.hub.clock, self.spec.timeout):
+                    return await self._call(message, envelope)
+                raise TimeoutError(f"it took longer than its timeout of {self.spec.timeout:g} s")
+            except Exception as error:
+                # After an interruption, this is what its clean-up raised, and uses no attempt.
+                if isinstance(error, Reject) or not block.cancel_called:
+                    raise
+            finally:
+                self.calls.remove(block)
+        raise Overtaken
+
+    def interrupt(self) -> None:
+        """Cancel its calls and begin no more. Their messages are left for the next worker."""
+        self._interrupted = True
+        for block in self.calls:
+            block.cancel()
 
     async def _call(self, message: "Message", envelope: wire.Envelope) -> None:
         database = self.hub.database

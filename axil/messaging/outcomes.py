@@ -23,4 +23,4 @@ class Early(AxilError):
 
 
 class Overtaken(AxilError):
-    """Another worker has handled this message, and so has its line."""
+    """Another worker has this message and its line, or will have after this one's drain."""

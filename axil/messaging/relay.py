@@ -17,7 +17,7 @@ import attrs
 from axil.errors import StoreError
 from axil.messaging import lines
 from axil.messaging.bridge import Bridge
-from axil.messaging.consumers import Consumer
+from axil.messaging.consumers import Consumer, Handler
 from axil.messaging.current import current
 from axil.messaging.delivery import Courier
 from axil.messaging.dialect import Execute
@@ -105,6 +105,11 @@ class Relay:
         self.wake()
         with anyio.move_on_after(grace):
             await self._stopped.wait()
+        handlers = [each for each in self._hub.consumers.values() if isinstance(each, Handler)]
+        for handler in handlers:
+            handler.interrupt()
+        while any(handler.calls for handler in handlers):  # Their leases are renewed meanwhile.
+            await anyio.sleep(_SHORTEST_POLL)
         self._lines.cancel()
 
     async def _loop(self) -> None:
