@@ -128,7 +128,8 @@ class Case:
         if (crashed := self._calls.crashed) is not None:
             self._calls.crashed = None
             self._interrupt(f"before {crashed} is taken over")
-        await self._post.collect()
+        if self.hub.active:
+            await self._post.collect()
         for state, call in self._world.tick():
             if call.attempt > MAX_ATTEMPTS:
                 raise Endless(f"{subject_of(state, call)} has failed {MAX_ATTEMPTS:,} times")
@@ -146,9 +147,11 @@ class Case:
         # Nothing has reached the machine since the last such point, unless a call has ended.
         if (turn is None or turn.done) and self._interrupt(f"during {moves[0].name}"):
             return True
-        ahead = (Choice(None, f"{move.name} ahead of {moves[0].name}") for move in moves[1:])
-        position = None if self._only_repeats() else self.schedule.choose(ahead)
-        move = moves[0 if position is None else position + 1]
+        move, *others = moves
+        if others and not self._only_repeats():
+            ahead = [Choice(None, f"{other.name} ahead of {move.name}") for other in others]
+            if (position := self.schedule.choose(ahead)) is not None:
+                move = others[position]
         if turn is not None and turn.gate is not None and move.lane is not turn:
             self.story.add(f"{turn.subject} is overtaken at an await")
         move.make()
@@ -193,7 +196,8 @@ class Case:
         for request in self._calls.requests.values():
             if request.waiting and request.fault is None and self._calls.answerable(request):
                 moves.append(Move(_answer(request), partial(self._answer, request)))
-        moves += [Move(d.name, partial(self._deliver, d)) for d in self._post.deliverable()]
+        if self.hub.active:
+            moves += [Move(d.name, partial(self._deliver, d)) for d in self._post.deliverable()]
         for flight in self._calls.in_flight:
             if not flight.landing:
                 moves.append(Move(_request(flight), partial(self._arrive, flight)))
@@ -203,7 +207,7 @@ class Case:
 
     def _harmless_timer(self) -> float | None:
         """The next timer, unless it would be a fault for the other calls to take that long."""
-        if not any(state.timers for state in self._world.states.values()):
+        if not (self._root.timers or len(self._world.states) > 1):
             return None
         due, state = self._world.next_timer()
         if state is None or due >= self._clock.next_timeout or due == state.deadline:
@@ -270,7 +274,7 @@ class Case:
                     None if request.fault else "late", f"late {_answer(request)} {when}"
                 )
                 offers.append((choice, partial(self._answer_late, request)))
-        position = self.schedule.choose(choice for choice, _ in offers)
+        position = self.schedule.choose([choice for choice, _ in offers]) if offers else None
         if position is not None:
             offers[position][1]()
         return position is not None

@@ -126,7 +126,7 @@ class Lanes:
     def start(self, name: str, subject: str, work: Callable[[Lane], Awaitable[None]]) -> Lane:
         lane = Lane(self, name, subject)
         self.live.append(lane)
-        self._tasks.start_soon(self._run, lane, work)
+        self._tasks.start_soon(self._run, lane, work, name=name)
         return lane
 
     async def _run(self, lane: Lane, work: Callable[[Lane], Awaitable[None]]) -> None:
@@ -153,8 +153,8 @@ class Lanes:
     async def settle(self) -> None:
         """Return once each call has ended, is parked, needs another to go on, or seems to hang."""
         turns, began = 0, time.monotonic()
-        before = moving = [lane for lane in self.live if lane.away]
-        while away := [lane for lane in self.live if lane.away]:
+        before = moving = away = [lane for lane in self.live if lane.away]
+        while away:
             if away != before:  # What one call did may have woken another.
                 turns, before = 0, away
             if turns < _QUIET_TURNS:
@@ -167,6 +167,7 @@ class Lanes:
             else:
                 for lane in working:
                     lane.hung = True
+            away = [lane for lane in self.live if lane.away]
         for lane in moving:
             lane.spent += 0 if lane.away else time.monotonic() - began
         if self._error is not None:

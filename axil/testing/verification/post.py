@@ -62,7 +62,7 @@ class Post:
 
     async def collect(self) -> None:
         """Take up what transactions have committed: runs to start, and events."""
-        if not self._hub.active or self._delivering:
+        if self._delivering:
             return
         while await start_pending(self._hub):
             pass

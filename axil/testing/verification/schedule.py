@@ -4,8 +4,8 @@ Wherever something else could happen, the case offers the alternatives by name. 
 of those names, so it is also what a person passes to `replay=`.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from axil.declarations.values import suggest
@@ -38,6 +38,12 @@ class Choice(NamedTuple):
     name: str
 
 
+@lru_cache(maxsize=1024)
+def _choices(kinds: tuple[str, ...], subject: str) -> tuple[Choice, ...]:
+    """Every case offers much the same."""
+    return tuple(Choice(kind, f"{kind} {subject}") for kind in kinds)
+
+
 class Schedule:
     def __init__(self, names: Sequence[str], most_faults: int) -> None:
         self._most_faults, self.faults = most_faults, 0
@@ -45,12 +51,12 @@ class Schedule:
         self.taken: list[Choice] = []
         self.further: list[Choice] = []
         """What was offered after the last departure. Each makes a schedule that is one longer."""
-        self._offers: Counter[str] = Counter()
+        self._offers: dict[str, int] = {}
 
     def choose(self, choices: Iterable[Choice]) -> int | None:
         """The position of the choice to take, or `None` for the ordinary way."""
         for position, choice in enumerate(choices):
-            count = self._offers[choice.name] = self._offers[choice.name] + 1
+            count = self._offers[choice.name] = self._offers.get(choice.name, 0) + 1
             if count > 1:
                 choice = Choice(choice.kind, f"{choice.name} #{count}")
             if choice.name in self.unused:
@@ -64,7 +70,7 @@ class Schedule:
 
     def fault(self, kinds: Sequence[str], subject: str) -> str | None:
         """The one of these faults that strikes here, if any."""
-        position = self.choose(Choice(kind, f"{kind} {subject}") for kind in kinds)
+        position = self.choose(_choices(tuple(kinds), subject))
         return None if position is None else kinds[position]
 
     @property

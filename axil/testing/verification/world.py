@@ -43,7 +43,7 @@ class World:
     def tick(self) -> Iterator[tuple[State, Call]]:
         """Fire the timers that are due, and start every call that is ready."""
         now = self._clock.now()
-        while due := [state for state in self._served() if _has_work(state, now)]:
+        while due := [s for s in self.states.values() if _has_work(s, now) and self._serves(s)]:
             for state in due:
                 for call in machine.tick(state, now, sys.maxsize):
                     if call.role == REVIEW:  # No deploy comes during a case, so it finds nothing.
@@ -57,7 +57,10 @@ class World:
         return min(timers, key=lambda timer: timer[0], default=(math.inf, None))
 
     def _served(self) -> Iterator[State]:
-        return (s for s in self.states.values() if s.graph.saga in self._catalog.instances)
+        return filter(self._serves, self.states.values())
+
+    def _serves(self, state: State) -> bool:
+        return state.graph.saga in self._catalog.instances
 
     def _follow_up(self, state: State) -> None:
         while state.outgoing:
@@ -75,7 +78,7 @@ class World:
             line[:] = [other for other in line if other.status not in machine.ENDED]
             if line and machine.wants_key(line[0]):
                 self.apply(line[0], KeyGranted())
-        for watcher in [watcher for watcher in self._watchers if watcher[0]()]:
+        for watcher in self._watchers and [w for w in self._watchers if w[0]()]:
             self._watchers.remove(watcher)
             watcher[1]()
 
