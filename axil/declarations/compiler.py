@@ -121,7 +121,7 @@ class _Compiler:
         steps = tuple(self._step(i) for i in self._outline.graph.sequence)
         retired = tuple(self._retired(*pair) for pair in self._outline.retired.items())
         key = self._function(mark.key, "key", None)
-        input_name, input_type = self._binder.input()
+        input_name, input_type = self._binder.input(mark.retired)
         methods = describe_methods(self._cls, self._outline.members, self._reader)
         trigger = self._marks.get("on_event")
         self._reader.release()

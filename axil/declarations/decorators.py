@@ -7,7 +7,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, TypeAlias, TypeVar, get_args, get_origin, overload
 
 from axil.declarations.compiler import describe, is_saga
 from axil.declarations.functions import Function, is_async, title
@@ -89,7 +89,7 @@ def saga(
     """
     if is_target(name):
         return saga(key=key, rejects=rejects, retired=retired)(name)
-    refusals, removed = several(rejects), several(retired)
+    refusals, removed = _refusals(rejects), several(retired)
 
     def decorate(cls: Any) -> Any:
         if not isinstance(cls, type):
@@ -150,7 +150,7 @@ def step(
     An error in `rejects` counts as a `Reject`: it says that nothing happened. After any other
     error, a lookup or a compensation waits for `settle`, since the request may still land.
     """
-    refusals = None if rejects is None else several(rejects)
+    refusals = None if rejects is None else _refusals(rejects)
     bare = is_target(name)
     needs = None if after is None else several(after)
     earlier_names = several(was)
@@ -300,6 +300,12 @@ def _is_number(value: object) -> bool:
 
 def _is_error(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, BaseException)
+
+
+def _refusals(value: Any) -> tuple[Any, ...]:
+    """A union of classes stands for its members, as it does in `isinstance`."""
+    values = (value,) if get_origin(value) else several(value)
+    return tuple(member for one in values for member in (get_args(one) or (one,)))
 
 
 def _rejects(values: tuple[Any, ...], what: str) -> Rejects:

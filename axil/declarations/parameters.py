@@ -5,7 +5,7 @@ import inspect
 import operator
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
@@ -186,10 +186,11 @@ class Binder:
                 f"{what}, which may be None, since {why_none}. Annotate it `{written} | None`."
             )
 
-    def input(self) -> tuple[str | None, Any]:
+    def input(self, retired: Iterable[str]) -> tuple[str | None, Any]:
         """The name and type of the run's input, once every function is bound."""
         if not self._inputs:
             return None, Any
+        self._check_not_retired({_as_name(step): step for step in retired})
         # `most_common` breaks a tie in favour of the earliest step.
         name = Counter(use.parameter.name for use in self._inputs).most_common(1)[0][0]
         for use in self._inputs:
@@ -202,6 +203,22 @@ class Binder:
                 "in a step with each it is one item. Give the input another name."
             )
         return name, self._input_type()
+
+    def _check_not_retired(self, retired: dict[str, str]) -> None:
+        """A parameter that meant a step's result must not get the input once that step has gone."""
+        for use in self._inputs:
+            if (name := use.parameter.name) in retired:
+                raise DefinitionError(
+                    f"{use.where}: {name!r} is the result of the retired step {retired[name]!r}, "
+                    "which only its own compensation can take. Remove the parameter."
+                )
+        if all(use.step is None and use.undoes for use in self._inputs):
+            use = self._inputs[0]
+            raise DefinitionError(
+                f"{use.where}: {use.parameter.name!r} would get the run's input, which no step "
+                "takes. If it is the result of the retired step, annotate it "
+                'Annotated[T, Result("step-name")]. If it is the input, let a step take it too.'
+            )
 
     def _second_input(self, use: _Input, name: str) -> DefinitionError:
         word = use.parameter.name

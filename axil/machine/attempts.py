@@ -15,6 +15,7 @@ The rules that this module keeps:
   The compensation is repeated under its old key, which is harmless if it is not.
 - Neither repeats a `@transaction` compensation that could not tell the second call from the first,
   or an undo that was done by hand. A person decides, unless the receiver pairs command and undo.
+- A person also decides if two attempts of a step with a lookup have both succeeded.
 """
 
 import zlib
@@ -39,7 +40,7 @@ from axil.machine.events import (
     Returned,
     Value,
 )
-from axil.machine.graph import CHECK, DO, LOOKUP, PAUSE, PLAN, REVIEW, UNDO, Policy
+from axil.machine.graph import CHECK, DO, LOOKUP, PAUSE, PLAN, REVIEW, UNDO, Node, Policy
 from axil.machine.state import LIVE, UNDOING, State, Task
 
 MAX_CUTS = 5
@@ -58,7 +59,7 @@ def start(s: State, slots: int) -> list[Call]:
         if task.effect and _look_up(s, task, None):  # A deploy has added the lookup.
             continue
         task.serial += 1
-        task.began_at, task.refuted = s.now, False
+        task.began_at, task.refuted, task.by_hand = s.now, False, False
         if task.interrupted:
             task.interrupted = False
         else:
@@ -205,6 +206,9 @@ def _look_up(s: State, task: Task, ending: Raised | Cut | None) -> bool:
     node = s.node(task)
     if node.lookup is None or task.role != DO or task.effect == NOTHING or task.unchecked:
         return False
+    if task.rerun and ending is None:  # Under its old key, a lookup would find the old effect.
+        flow.start_anew(s, task)
+        return True
     if task.effect == HAPPENED:  # Another attempt could take effect a second time.
         flow.finish(s, task, task.result)
         return True
@@ -269,8 +273,8 @@ def _record_effect(s: State, task: Task, effect: int, *, returned: bool = False)
         task.effect = max(task.effect, effect)
         task.unchecked |= node.atomic and effect != NOTHING
         if effect in (UNKNOWN, DOUBT) and not (node.atomic or returned):
-            lasted = min(s.now - task.began_at, owing.MAX_SETTLE)
-            task.unknown_at, task.settles_at = s.now, max(task.settles_at, s.now + lasted)
+            due = s.now + owing.default_settle(s.now - task.began_at)
+            task.unknown_at, task.settles_at = s.now, max(task.settles_at, due)
 
 
 def _ended(s: State, task: Task) -> None:
@@ -297,8 +301,13 @@ def expire(s: State, task: Task) -> None:
         error = Failure("TimeoutError", "no answer came in time", step=s.node(task).name)
         if task.role == DO and s.node(task).lookup is not None:
             task.effect = max(task.effect, DOUBT)
-        if not _look_up(s, task, Raised(task.id, task.serial, error, DOUBT, retry=False)):
-            fail(s, task, error)
+        end_attempts(s, task, error)
+
+
+def end_attempts(s: State, task: Task, error: Failure) -> None:
+    """Fail a task that is not running, unless its lookup finds that it took effect."""
+    if not _look_up(s, task, Raised(task.id, task.serial, error, task.effect, retry=False)):
+        fail(s, task, error)
 
 
 def conclude(s: State, task: Task, answer: Answer) -> None:
@@ -349,7 +358,9 @@ def _stale(s: State, task: Task, event: Outcome) -> bool:
     node, s.reviewed = s.node(task), False
     if event.serial in task.lost and node.child is None and node.waits(task.role) is None:
         task.lost = tuple(serial for serial in task.lost if serial != event.serial)
-        if task.role == DO and task.effect == HAPPENED:
+        if task.role == DO and _may_be_a_second_effect(node, task, event):
+            flow.add_duplicate(s, task, event.result)
+        elif task.role == DO and task.effect == HAPPENED:
             _succeed_again(s, task, event.result)
         elif task.role == DO:
             succeed_late(s, task, event.result)
@@ -358,18 +369,23 @@ def _stale(s: State, task: Task, event: Outcome) -> bool:
     return False
 
 
+def _may_be_a_second_effect(node: Node, task: Task, event: Outcome) -> bool:
+    """A step with a lookup need not be idempotent, and its lookup let another attempt begin."""
+    repeated = node.lookup is not None and event.serial < task.serial
+    if not repeated or (task.effect == NOTHING and task.phase != "running"):
+        return False
+    return bool(event.result != task.result or event.result == b"null")
+
+
 def _succeed_again(s: State, task: Task, result: Value) -> None:
     undo = None if task.undo is None else s.tasks[task.undo]
-    if undo is not None and undo.role == UNDO and undo.serial and not s.node(task).atomic:
+    node, called = s.node(task), undo is not None and undo.role == UNDO and undo.serial > 0
+    if called and not node.atomic:
+        atomic = node.undo is not None and node.undo.atomic
         task.undone, task.redo = False, True
-        task.late = s.graph.version > 1 and _undo_is_atomic(s, task)
+        task.late = s.graph.version > 1 and (atomic or task.by_hand)
         s.note_task("succeeded_late", task, result)
         flow.reconsider(s, task)
-
-
-def _undo_is_atomic(s: State, task: Task) -> bool:
-    undo = s.node(task).undo
-    return undo is not None and undo.atomic
 
 
 def succeed_late(s: State, task: Task, result: Value, *, paired: bool = False) -> None:
@@ -383,9 +399,8 @@ def succeed_late(s: State, task: Task, result: Value, *, paired: bool = False) -
         return
     undo, code = None if task.undo is None else s.tasks[task.undo], s.node(task).undo
     called = undo is not None and undo.role == UNDO and undo.serial > 0
-    blind = called and code is not None and code.atomic and not code.takes_result
-    if s.graph.version > 1 and (blind or (task.undone and not called)):
-        if called and paired and code is not None and code.sends:
+    if s.graph.version > 1 and (task.by_hand or (called and owing.repeats_blindly(s.node(task)))):
+        if paired and code is not None and code.sends and not task.by_hand:
             return
         task.late = True
     elif undo is not None:

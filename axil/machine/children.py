@@ -4,6 +4,8 @@ The rules that this module keeps:
 
 - The parent's task mirrors the child: it succeeds, fails or is stuck as the child is.
 - A child that has compensated itself is owed nothing. Undoing any other child rolls it back.
+- A child that has rolled back, and is stuck only on an unknown outcome, counts as a step with an
+  unknown outcome. Its parent is stuck on it at the end of its own rollback, if there is one.
 - A child whose id another run has taken gets the next one that is free.
 - Messages reach a run in order and may come twice, so each has a serial and old ones are ignored.
 """
@@ -98,9 +100,16 @@ def report(s: State, parent: Parent) -> None:
     if status != s.reported:
         s.reported = status
         result = flow.result_of(s, len(s.steps) - 1) if status == "completed" else None
-        error = flow.stuck_on(s)[1] if status == "stuck" else flow.error_of(s)
-        unconfirmed = bool(owing.unconfirmed(s))
-        s.send(parent.run, Report(s.messages + 1, parent.task, status, result, error, unconfirmed))
+        stuck = flow.stuck_on(s)[1] if status == "stuck" else None
+        unknown = stuck if stuck and _only_unknown_is_left(s) else None
+        error = stuck if stuck and not unknown else flow.error_of(s)
+        facts = (status, result, error, bool(owing.unconfirmed(s)), unknown)
+        s.send(parent.run, Report(s.messages + 1, parent.task, *facts))
+
+
+def _only_unknown_is_left(s: State) -> bool:
+    errors = (s.tasks[id].error for id in s.resting)
+    return s.backward and not s.left and all(e and e.type == "OutcomeUnknown" for e in errors)
 
 
 def reported(s: State, event: Report) -> bool:
@@ -110,27 +119,32 @@ def reported(s: State, event: Report) -> bool:
     task.child_serial, task.child_status = event.serial, event.status
     task.child_unconfirmed = event.unconfirmed
     error = replace(event.error or Failure("Cancelled", "cancelled"), step=s.node(task).name)
+    unknown = event.unknown and replace(event.unknown, step=error.step)
+    if task.phase in LIVE and flow.committed(s):  # No rollback will end by asking about it.
+        error, unknown = unknown or error, None
+    task.child_unknown, status = unknown, "compensated" if unknown else event.status
     if task.phase in LIVE:
-        if event.status == "completed":
+        if status == "completed":
             flow.finish(s, task, event.result)
-        elif event.status == "compensated":
+        elif status == "compensated":
             task.effect = NOTHING
             flow.fail_step(s, task, error)
         else:
-            _mirror(s, task, event.status, error)
+            _mirror(s, task, status, error)
         return True
     undo = s.tasks[task.undo] if task.undo is not None and owing.undoing(s, task) else None
     if undo is None:
-        if event.status not in ENDED:  # A late success has reopened the child.
-            _mirror(s, flow.follow(s, task, CHECK), event.status, error)
+        # A late success has reopened the child, or has left an outcome unknown in it.
+        if status not in ENDED or (unknown and s.status == "compensated"):
+            _mirror(s, flow.follow(s, task, CHECK), event.status, unknown or error)
             if s.backward:
                 flow.unwind(s)
-    elif undo.role == UNDO and event.status == "compensated":
+    elif undo.role == UNDO and status == "compensated":
         flow.finish_undo(s, undo)
-    elif undo.role == CHECK and event.status in ENDED:
+    elif undo.role == CHECK and status in ENDED:
         s.move(undo, "done")
     elif undo.serial or undo.role == CHECK:
-        _mirror(s, undo, event.status, error)
+        _mirror(s, undo, status, error)
     return True
 
 

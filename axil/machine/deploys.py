@@ -12,6 +12,7 @@ The rules that this module keeps:
 """
 
 from collections.abc import Callable
+from math import inf
 
 from msgspec.structs import replace
 
@@ -105,7 +106,7 @@ def _take_back(s: State, task: Task, serial: int) -> None:
     """The call was never made, so it uses no attempt."""
     if (task.phase, task.serial) != ("running", serial):
         return
-    if task.role == DO and (task.effect != NOTHING or task.sends):
+    if task.role == DO and task.attempts == 1 and (task.effect != NOTHING or task.sends):
         task.interrupted = True
     else:
         task.attempts -= 1
@@ -139,8 +140,25 @@ def _follow_the_code(s: State, task: Task) -> None:
             del s.timers[task.id]
         else:
             s.timers[task.id] = max(s.timers[task.id], task.began_at + waits.timeout)
-    elif task.role == UNDO and task.phase not in ("running", "waiting"):
-        done = s.tasks[task.of]
-        undecided = owing.asks_a_person(task) and not done.late
-        if undecided or owing.needs_lookup(node, done) or not owing.owed(node, done):
-            flow.drop_undo(s, task)
+    elif task.role == DO and task.phase in ("ready", "backoff", "held") and task.error is not None:
+        if task.attempts >= (node.retry.attempts or inf) and not task.interrupted:
+            attempts.end_attempts(s, task, task.error)
+    elif task.role == UNDO and task.phase not in ("running", "waiting") and _is_outdated(s, task):
+        flow.drop_undo(s, task)
+    elif task.of >= 0 and task.phase in ("ready", "backoff") and not task.attempts:
+        due = owing.settles_at(s, s.tasks[task.of])
+        if due > s.timers.get(task.id, s.now):
+            s.move(task, "backoff", due)
+
+
+def _is_outdated(s: State, undo: Task) -> bool:
+    """Whether the new code might decide otherwise about the step that this would undo."""
+    node, task = s.node(undo), s.tasks[undo.of]
+    if node.child is not None or owing.asks_a_person(undo):
+        return node.child is None and not task.late
+    return (
+        not owing.owed(node, task)
+        or owing.needs_lookup(node, task)
+        or owing.lacks_result(node, task)
+        or (undo.round > 0 and not undo.attempts and owing.repeats_blindly(node))
+    )

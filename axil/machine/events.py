@@ -175,6 +175,8 @@ class Report(_Event, frozen=True, tag="report"):
     result: Value = None
     error: Failure | None = None
     unconfirmed: bool = False
+    unknown: Failure | None = None
+    """The child has rolled back, and is stuck only on this unknown outcome."""
 
 
 class Sent(_Event, frozen=True, tag="sent"):

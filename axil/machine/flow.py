@@ -328,8 +328,28 @@ def renew(s: State, task: Task) -> Task:
     s.move(task, "idle")
     task.execution, task.attempts, task.cuts, task.interrupted = step.execution, 0, 0, False
     task.error = task.answer = task.request = None
-    task.resolved = False
+    task.resolved, task.rerun = False, task.effect == HAPPENED
     return task
+
+
+def start_anew(s: State, task: Task) -> None:
+    """Put a task with a new idempotency key in the place of one that is ready."""
+    step, new = s.steps[task.step], s.add(task.step, DO, task.item, task.value)
+    step.work[task.item or 0], new.answer = new.id, task.answer
+    s.move(task, "done")
+    _retire(step, task)
+    s.move(new, "ready")
+
+
+def add_duplicate(s: State, task: Task, result: Value) -> None:
+    """A second attempt has succeeded too. Only a person can tell if that is a second effect."""
+    twin = s.add(task.step, DO, task.item, task.value)
+    twin.origin, twin.execution, twin.phase = task.origin, task.execution, "failed"
+    twin.effect, twin.result, twin.late = HAPPENED, result, True
+    twin.rounds = twin.id  # So that its compensation has a key of its own.
+    s.note_task("succeeded_late", task, result)
+    _retire(s.steps[task.step], twin)
+    reconsider(s, twin)
 
 
 def _retire(step: Step, task: Task) -> None:
@@ -345,6 +365,9 @@ def _owe(s: State, step: Step, node: Node, tasks: list[Task]) -> bool:
         if (task.effect == NOTHING and not task.unchecked) or owing.undoing(s, task):
             continue
         owed = owing.owed(node, task)
+        task.late |= (
+            owed and task.rounds > 0 and owing.repeats_blindly(node) and s.graph.version > 1
+        )
         if task.unchecked or owing.needs_lookup(node, task):
             step.defer([follow(s, task, CHECK if task.unchecked else LOOKUP).id])
         elif owed and not (task.late or owing.lacks_result(node, task)):
@@ -371,7 +394,12 @@ def _review(s: State, position: int) -> None:
 def _undo_again(s: State, step: Step, node: Node, task: Task) -> None:
     """After a late success. It is safe only if the result tells this call from the last."""
     called = task.undo is not None and s.tasks[task.undo].serial
-    can_tell = called and not task.redo and node.undo is not None and node.undo.takes_result
+    can_tell = (
+        called
+        and not (task.redo or task.by_hand)
+        and node.undo is not None
+        and node.undo.takes_result
+    )
     task.rounds += 1
     undo = follow(s, task, UNDO)
     if can_tell:
@@ -391,7 +419,10 @@ def _ask_about_unknown(s: State) -> bool:
         for task in tasks:
             task.resolved = False
             stick(s, follow(s, task, UNDO), owing.unknown_outcome(s.node(task), task, undone))
-    return bool(tasks)
+    parents = [(task, task.child_unknown) for task in s.tasks if task.child_unknown]
+    for task, error in parents:
+        stick(s, follow(s, task, CHECK), error)
+    return bool(tasks or parents)
 
 
 def drop_undo(s: State, undo: Task) -> None:

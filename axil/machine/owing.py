@@ -14,8 +14,8 @@ from axil.machine.events import DOUBT, HAPPENED, NOTHING, UNKNOWN, Failure
 from axil.machine.graph import DO, UNDO, Node
 from axil.machine.state import LIVE, State, Task
 
-MAX_SETTLE = 60.0
-"""The longest that a request is left to settle, unless its step says otherwise."""
+_MIN_SETTLE, _MAX_SETTLE = 0.5, 60.0
+"""A proxy can answer 502 at once, while the service behind it goes on to commit."""
 _NAMES_SHOWN = 10
 _CURES = (
     "To settle such a failure without a person, do one of these: raise Reject, or list the error "
@@ -47,7 +47,13 @@ def needs_lookup(node: Node, task: Task) -> bool:
 
 
 def lacks_result(node: Node, task: Task) -> bool:
-    return node.undo is not None and node.undo.requires_result and task.effect != HAPPENED
+    known = task.effect == HAPPENED and not (task.stated and task.result is None)
+    return node.undo is not None and node.undo.requires_result and not known
+
+
+def repeats_blindly(node: Node) -> bool:
+    """Whether a second call of its compensation could not be told from the first, and commits."""
+    return node.undo is not None and node.undo.atomic and not node.undo.takes_result
 
 
 def unsafe_to_undo(node: Node, task: Task) -> bool:
@@ -58,6 +64,11 @@ def unsafe_to_undo(node: Node, task: Task) -> bool:
 def asks_a_person(task: Task) -> bool:
     """Whether this compensation is stuck without ever having been called."""
     return task.role == UNDO and task.phase == "stuck" and not task.serial
+
+
+def default_settle(lasted: float) -> float:
+    """As long again as the attempt lasted. One that took no time at all made no request."""
+    return min(max(lasted, _MIN_SETTLE), _MAX_SETTLE) if lasted > 0 else 0.0
 
 
 def settles_at(s: State, task: Task) -> float:
@@ -76,7 +87,8 @@ def unconfirmed_tasks(s: State) -> list[Task]:
         node = s.node(task)
         if task.undo is not None and needs_lookup(node, task):
             return s.tasks[task.undo].phase == "stuck"
-        return task.phase in given_up and not (task.undone or task.unchecked or owed(node, task))
+        over = task.phase in given_up or (task.retired and task.phase == "idle")
+        return over and not (task.undone or task.unchecked or owed(node, task))
 
     return [
         task
@@ -101,7 +113,8 @@ def undone_steps(s: State) -> str:
 
 
 def unknown_outcome(node: Node, task: Task, undone: str) -> Failure:
-    raised = "failed" if task.error is None else f"raised {task.error.type}"
+    error = task.error
+    raised = "had an error" if error is None or error.rejected else f"raised {error.type}"
     message = (
         f"step {node.name!r} {raised}, which does not say whether it took effect, so its "
         f"compensation was not run. {undone}. Find out what happened, and say so with resolve(). "
@@ -120,8 +133,8 @@ def missing_result(node: Node) -> Failure:
 
 def late_success(node: Node) -> Failure:
     message = (
-        f"step {node.name!r} succeeded after it had been undone, and running its compensation "
-        "again could undo it twice. Find out whether its effect is still there. If it is, "
-        "retry_step() runs the compensation again. If nothing is left, say so with resolve()"
+        f"step {node.name!r} succeeded after it had been undone or repeated, and compensating that "
+        "could undo one effect twice. Find out whether the late effect is still there. If it is, "
+        "retry_step() runs the compensation for it. If nothing is left, say so with resolve()"
     )
     return Failure("LateSuccess", message, step=node.name)

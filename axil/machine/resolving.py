@@ -20,6 +20,8 @@ def resolve(s: State, event: Resolve) -> bool:
     if not tasks:
         _resolve_unconfirmed(s, event, what)
         return True
+    if s.graph.version > 1:  # If a step and an earlier undo of it are both stuck, the call chooses.
+        tasks.sort(key=lambda task: (task.role == UNDO) != event.compensation)
     task = _only(s, tasks, what, "stuck")
     if (child := children.child_of(s, task)) is not None:
         raise refusal(s, f"{what} is stuck because its child is; resolve run {child!r}")
@@ -66,6 +68,7 @@ def _resolve_lookup(s: State, lookup: Task, event: Resolve, what: str) -> None:
             result = _result_to_go_on_with(s, event, what)
         _check_stated(s, task, event, what)
     _note(s, task, event)
+    task.stated, task.by_hand = exists, event.happened and event.compensation
     attempts.end_lookup(s, lookup, HAPPENED if exists else NOTHING, result)
 
 
@@ -77,7 +80,7 @@ def _resolve_undo(s: State, undo: Task, event: Resolve, what: str) -> None:
             raise refusal(s, f"the compensation of {what} is stuck, and it takes no result=")
         _note(s, undo, event)
         if event.happened:
-            task.late = False
+            task.late, task.by_hand = False, True
             flow.finish_undo(s, undo)
         else:
             flow.stick(s, undo, _rejection(event))
@@ -87,6 +90,7 @@ def _resolve_undo(s: State, undo: Task, event: Resolve, what: str) -> None:
     _note(s, task, event)
     s.move(undo, "failed")
     task.effect, task.result = (HAPPENED, event.result) if event.happened else (NOTHING, None)
+    task.stated = event.happened
     flow.reconsider(s, task)
 
 
@@ -114,17 +118,21 @@ def _resolve_unconfirmed(s: State, event: Resolve, what: str) -> None:
     if (child := tasks[0].child) is not None:
         raise refusal(s, f"{what} is unconfirmed because its child is; resolve run {child!r}")
     # On a run that has ended, a bare note only says that somebody has looked into it.
-    asserted = event.result is not None or event.stated or s.status not in ENDED
-    to_undo = node.undo is not None and event.happened and asserted and not event.compensation
-    if to_undo:
-        _check_stated(s, _only(s, tasks, what, "unconfirmed"), event, what)
+    bare = event.happened and not (event.result or event.stated or event.compensation)
+    noted = bare and (s.status in ENDED or node.undo is None)
+    exists = event.happened and not (noted or event.compensation)
+    if not noted:
+        _only(s, tasks, what, "unconfirmed")
+    if exists:
+        _check_stated(s, tasks[0], event, what)
     for task in tasks:
         _note(s, task, event)
-        task.resolved, task.undone = True, event.happened and event.compensation
+        task.resolved = True
+        task.undone = task.by_hand = event.happened and event.compensation
         if not event.happened:
             task.effect, task.result = NOTHING, None
-        elif to_undo:
-            task.effect, task.result = HAPPENED, event.result
+        elif exists:  # Even with no compensation, since a deploy may have added one.
+            task.effect, task.result, task.stated = HAPPENED, event.result or task.result, True
             flow.reconsider(s, task)
     s.reported = ""  # Its parent lists the step too.
 

@@ -108,9 +108,17 @@ class Task(Struct, array_like=True, gc=False):
     refuted: bool = False
     """Its lookup has said that the request which is out did nothing."""
     late: bool = False
-    """It succeeded after an undo that cannot simply be repeated."""
+    """It succeeded late, and only a person can say whether to undo that."""
     resolved: bool = False
     """A person has looked into it, so it is no longer unconfirmed."""
+    stated: bool = False
+    """A person has said that it happened, perhaps without giving its result."""
+    by_hand: bool = False
+    """A person has undone it."""
+    rerun: bool = False
+    """It had happened before a resume, which asks for it once more."""
+    child_unknown: Failure | None = None
+    """Its child has rolled back, and is stuck only on this unknown outcome."""
 
 
 class Step(Struct, array_like=True, gc=False):

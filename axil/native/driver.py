@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _MAX_EVENTS = 50
 """Per record. At the codec's limit for each, that is still a value that databases take."""
-_LARGE, _LINGER = 32, 1.0
+_LARGE, _LINGER, _NEAR = 32, 1.0, 61.0
 _MAX_AVOIDED = 32
 _BLOCKED_PAUSE = 1.0
 """Keeps more workers than `avoid` can name from passing a blocked run around in a tight loop."""
@@ -176,7 +176,8 @@ class Driver:
     def _linger(self, now: float, moved: bool) -> bool:
         """Whether to hold a large run a moment longer, since taking it up again costs its size."""
         if moved:
-            self._linger_until = now + _LINGER
+            due = machine.wake_at(self.journal.state) or now
+            self._linger_until = (max(due, now) if due < now + _NEAR else now) + _LINGER
         if self.worker.room() <= 0 or self.blocked or self.journal.state.status in machine.AT_REST:
             self._linger_until = 0.0
         return now < self._linger_until

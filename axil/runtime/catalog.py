@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from axil.declarations import SagaSpec, ServiceSpec, describe, describe_saga, is_saga, is_service
 from axil.errors import Blocked, ConfigurationError, DefinitionError
-from axil.machine import Graph, State, needs, revise
+from axil.machine import Graph, State, needs, owed_steps, revise
 from axil.runtime.compiled import CompiledSaga
 
 
@@ -87,6 +87,13 @@ class Catalog:
         for node, forward in needs(state):
             if reason := saga.lacks(graph.nodes[graph.positions[node.name]], forward=forward):
                 raise Blocked(reason)
+        for node in graph.nodes:
+            lacks_child = node.retired and node.child is not None and node.child not in self.served
+            if lacks_child and node.name in owed_steps(state):
+                raise Blocked(
+                    f"step {node.name!r} is retired, but its child may have to be undone; "
+                    f"keep saga {node.child!r} in services"
+                )
         return None if graph == state.graph else graph
 
 

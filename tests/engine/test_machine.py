@@ -126,3 +126,71 @@ def test_a_run_takes_orders_only_from_its_parent():
     feed(state, Returned(call.task, call.serial, b"1"))
     assert feed(state, machine.Order(2, True, "p", 0)) == []
     assert state.status == "completed"
+
+
+def stalled_then_repeated(undo):
+    """A step whose first attempt was cut off, and whose lookup found nothing of it."""
+    state = State(Graph("s", (Node("a", (), undo=undo, lookup=Policy(), settle=0),)))
+    machine.apply(state, Started("r", b"null"), 1)
+    (first,) = machine.tick(state, 1, 1)
+    machine.apply(state, Cut(first.task, first.serial), 2)
+    (lookup,) = machine.tick(state, 2, 1)
+    refusal = Failure("Reject", "", rejected=True)
+    machine.apply(state, Raised(lookup.task, lookup.serial, refusal, NOTHING, False), 2)
+    return state, first, *machine.tick(state, 2, 1)
+
+
+@pytest.mark.parametrize("stalled_ends_first", [False, True])
+def test_two_successes_of_a_step_with_a_lookup_need_a_person(stalled_ends_first):
+    state, first, second = stalled_then_repeated(Undo(Policy(), True, takes_result=True))
+    outcomes = [
+        Returned(second.task, second.serial, b"2"),
+        Returned(first.task, first.serial, b"1"),
+    ]
+    for outcome in reversed(outcomes) if stalled_ends_first else outcomes:
+        machine.apply(state, outcome, 3)
+    for review in machine.tick(state, 3, 1):
+        machine.apply(state, Returned(review.task, review.serial), 3)
+    assert (state.status, machine.stuck_on(state)[1].type) == ("stuck", "LateSuccess")
+    machine.apply(state, machine.RetryStep("a"), 4)
+    (undo,) = machine.tick(state, 4, 1)
+    machine.apply(state, Returned(undo.task, undo.serial), 4)
+    assert (undo.result, state.status, machine.result_of(state, 0)) == (b"1", "completed", b"2")
+    machine.apply(state, machine.Revert(), 5)
+    (last,) = machine.tick(state, 5, 1)
+    assert (last.result, last.round != undo.round) == (b"2", True)
+
+
+def test_a_deploy_never_makes_a_late_success_repeat_a_blind_transaction():
+    node = Node("a", (), undo=Undo(Policy(), copes=True, takes_result=True), wait=machine.Waits(1))
+    state = State(Graph("s", (node,)))
+    machine.apply(state, Started("r", b"null"), 1)
+    for now in (1, 5):  # The request, and then the undo after the wait has expired.
+        (call,) = machine.tick(state, now, 1)
+        machine.apply(state, Returned(call.task, call.serial, b"1" if now == 1 else None), now)
+    machine.apply(state, machine.Answer("a", b"2"), 6)
+    blind = Node("a", (), undo=Undo(Policy(), copes=True, atomic=True), wait=node.wait)
+    machine.apply(state, machine.Revised(Graph("s", (blind,))), 6)
+    assert machine.tick(state, 6, 1) == []
+    assert (state.status, machine.stuck_on(state)[1].type) == ("stuck", "LateSuccess")
+
+
+def test_resolve_never_takes_a_stuck_step_for_its_stuck_compensation():
+    waits = Node("a", (0,), undo=Undo(Policy(), copes=True), wait=machine.Waits())
+    state = State(Graph("s", (Node("p", (), pivot=True), waits)))
+
+    def feed(event, *outcomes):
+        machine.apply(state, event, 1)
+        for fails in outcomes:
+            (call,) = machine.tick(state, 1, 1)
+            ended = Raised(call.task, call.serial, NO, NOTHING, False)
+            machine.apply(state, ended if fails else Returned(call.task, call.serial, b"1"), 1)
+
+    feed(Started("r", b"null"), False, False)
+    feed(machine.Answer("a", reason="no"))
+    feed(machine.Resume(), False)
+    feed(machine.Answer("a", b"1", execution=(0, 0)), True)
+    feed(machine.Answer("a", reason="no", execution=(1, 0)))
+    feed(machine.Resolve("a", "the step happened", result=b"2", stated=True))
+    assert [state.tasks[id].role for id in state.resting] == [UNDO]
+    assert machine.result_of(state, 1) == b"2"

@@ -70,6 +70,53 @@ class FixCases(Cases):
             await rig.rests(runtime, "compensated")
         new.expect("~b(None)" if cure == "copes" else "?b ~b(result)")
 
+    @pytest.mark.parametrize("gives_result", [True, False])
+    async def test_a_person_s_word_meets_the_new_compensation(
+        self, rig: Rig, gives_result: bool
+    ) -> None:
+        old, new = Script(rig, do("b", "error", None)), Script(rig, do("b", undo=REQUIRES))
+        if await rig.forgets(old.saga):
+            return
+        async with old.started() as runtime:
+            assert (await rig.rests(runtime, "compensated")).unconfirmed == ["b"]
+        async with new.connect() as runtime:
+            if not gives_result:
+                await runtime.resolve(rig.id, "b", "it is there", happened=True)
+                await rig.rests(runtime, "stuck")
+            await runtime.resolve(rig.id, "b", "it is there", result="found")
+            await rig.rests(runtime, "compensated")
+        new.expect("~b(found)")
+
+    async def test_fewer_attempts_and_a_longer_settle_reach_a_run(self, rig: Rig) -> None:
+        old = Script(rig, do("b", Body("error", attempts=3, retry={"manual": True}), COPES))
+        new = Script(rig, do("b", undo=COPES, settle=NEVER))
+        if await rig.forgets(old.saga):
+            return
+        async with old.started() as runtime:
+            await rig.rests(runtime, "suspended")
+        async with new.connect() as runtime:
+            await runtime.resume(rig.id)
+            await rig.records(runtime, "compensation.delayed", "b")
+        new.expect("")
+
+    async def test_a_retired_child_must_stay_in_services(self, rig: Rig) -> None:
+        old = Script(rig)
+        spawns = do("a", undo=None, saga=old.define(do("i"), name="child"))
+        old.define(spawns, B_WAITS)
+        new = Script(rig, B_WAITS, retired=[spawns])
+        if await rig.forgets(old.saga):
+            return
+        async with old.started() as runtime:
+            await rig.reaches(runtime, "waiting", "b")
+        async with new.connect() as runtime:
+            await runtime.complete_step(rig.id, "b", "yes")
+            await runtime.revert(rig.id)
+            run = await rig.until(lambda: runtime.get(rig.id), lambda run: run.blocked)
+            assert "in services" in str(run.blocked)
+        async with rig.connect(new.saga, old.sagas[0]) as runtime:
+            await rig.rests(runtime, "compensated")
+        old.expect("a i b ~i")
+
     async def test_a_new_lookup_comes_before_the_next_attempt(self, rig: Rig) -> None:
         body = Body("error", attempts=2, retry={"manual": True})
         old, new = Script(rig, do("b", body)), Script(rig, do("b", body, lookup="ok"))

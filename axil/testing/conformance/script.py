@@ -124,7 +124,10 @@ class Script:
             item = {"item": str} if "each" in step.options else {}
             if step not in retired:
                 method = self._method(step.name, step.body, item, str)
-                method = axil.step(step.name, **step.options)(method)
+                # The default pause would slow every case down. `settle=None` asks for it.
+                brief = {} if step.options.get("saga") else {"settle": self._rig.moment / 10}
+                options: dict[str, Any] = {**brief, **step.options}
+                method = axil.step(step.name, **options)(method)
                 members[step.name] = axil.checkpoint(method) if step.checkpoint else method
             if step.lookup:
                 method = self._method(f"?{step.name}", step.lookup, item, str)

@@ -1,5 +1,6 @@
 """Steps whose outcome is unknown: what a person, a lookup and a pause can do about them."""
 
+from datetime import timedelta
 from typing import Any
 
 import anyio
@@ -78,15 +79,16 @@ class UnknownCases(Cases):
         async with script.started() as runtime:
             assert (await rig.rests(runtime, "stuck")).unconfirmed == ["a"]
 
-    @pytest.mark.parametrize("follows", ["~b", "?b"])
-    async def test_a_request_is_left_as_long_again_to_land(self, rig: Rig, follows: str) -> None:
-        script = Script(rig, do("b", "hang", lookup="reject" if follows == "?b" else None))
+    @pytest.mark.parametrize(("does", "follows"), [("hang", "~b"), ("error", "?b")])
+    async def test_a_request_is_left_to_land(self, rig: Rig, does: str, follows: str) -> None:
+        lookup = "reject" if follows == "?b" else None
+        script = Script(rig, do("b", does, lookup=lookup, settle=None))
         async with script.started() as runtime:
             await rig.rests(runtime, "compensated")
             at = {entry.kind: entry.at for entry in await runtime.history(rig.id)}
             ended = at.get("step.unknown") or at["step.failed"]
             began = at.get("lookup.started") or at["compensation.started"]
-            assert (began - ended).total_seconds() >= rig.limit * 0.99
+            assert began - ended >= max(ended - at["step.started"], timedelta(seconds=0.5)) * 0.99
             script.expect(f"b {follows}")
 
     async def test_settle_is_a_stored_timer(self, rig: Rig) -> None:
@@ -168,8 +170,18 @@ class UnknownCases(Cases):
             await rig.rests(runtime, "compensated")
             assert "failing" not in await runtime.counts(script.saga)
 
-    async def test_a_late_success_never_repeats_an_undo_by_hand(self, rig: Rig) -> None:
-        script = Script(rig, do("b", undo=REQUIRES, wait=Wait(str, timeout=rig.moment)))
+    @pytest.mark.parametrize(
+        ("undo", "lookup", "calls"),
+        [
+            (REQUIRES, None, "b"),
+            (Undo("reject ok", takes="result or None"), None, "b ~b(None)"),
+            (REQUIRES, Body("error", attempts=1), "b ?b"),
+        ],
+    )
+    async def test_a_late_success_never_repeats_an_undo_by_hand(
+        self, rig: Rig, undo: Undo, lookup: Body | None, calls: str
+    ) -> None:
+        script = Script(rig, do("b", undo=undo, lookup=lookup, wait=Wait(str, timeout=rig.moment)))
         async with script.started() as runtime:
             await rig.rests(runtime, "stuck")
             await runtime.resolve(rig.id, "b", "refunded by transfer", compensation=True)
@@ -179,10 +191,50 @@ class UnknownCases(Cases):
             assert error and error.type == "LateSuccess"
             await runtime.resume(rig.id)
             await rig.rests(runtime, "stuck")
-            script.expect("b")
+            script.expect(calls)
             await runtime.retry_step(rig.id, "b")
             await rig.rests(runtime, "compensated")
             script.expect("~b(late)")
+
+    @pytest.mark.parametrize("optional", [False, True])
+    async def test_an_unknown_outcome_in_a_child_counts_as_its_step_s(
+        self, rig: Rig, optional: bool
+    ) -> None:
+        script = Script(rig)
+        child = script.define(do("i", "error"), name="child")
+        script.define(A, do("b", undo=None, optional=optional, saga=child), C)
+        async with script.started() as runtime:
+            run = await rig.rests(runtime, "completed" if optional else "stuck")
+            assert run.unconfirmed == ["b"]
+            script.expect("a b i c" if optional else "a b i ~a")
+            await runtime.resolve(run.children["b"][0], "i", "it is there", happened=True)
+            await script.hears("~i")
+            await rig.until(lambda: runtime.get(rig.id), lambda run: not run.unconfirmed)
+            await rig.reaches(runtime, "completed" if optional else "compensated")
+
+    async def test_a_resume_runs_a_step_with_a_lookup_again(self, rig: Rig) -> None:
+        kept, b = do("a", checkpoint=True), do("b", undo=None, lookup="ok")
+        script = Script(rig, kept, b, do("c", "reject ok"))
+        async with script.started() as runtime:
+            await rig.rests(runtime, "suspended")
+            await runtime.resume(rig.id)
+            await rig.rests(runtime, "completed")
+            script.expect("a b c b c")
+            assert len(set(script.keys("b"))) == 2
+
+    async def test_an_unknown_item_outlives_a_resume_with_other_items(self, rig: Rig) -> None:
+        lists = iter([["x", "y"], ["z"]])
+        body = Body(items={"x": "error", "y": "error"}, held=True)
+        script = Script(rig, do("a", checkpoint=True), do("b", body, each=lambda: next(lists)))
+        async with script.started() as runtime:
+            await script.begins("b.x")
+            await script.begins("b.y")
+            script.release("b")
+            await rig.rests(runtime, "suspended")
+            await runtime.resume(rig.id)
+            assert (await rig.rests(runtime, "completed")).unconfirmed == ["b"]
+            async with rig.refused(runtime, InvalidState, "item="):
+                await runtime.resolve(rig.id, "b", "which one?", happened=False)
 
     async def test_a_child_whose_id_is_taken_gets_another(self, rig: Rig) -> None:
         script = Script(rig)
