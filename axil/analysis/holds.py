@@ -115,8 +115,9 @@ def holds(run: Run, history: Sequence[Entry]) -> list[Hold]:
     """Stuck ones first, and unconfirmed ones last."""
     s = run._state
     resting = [task for id in s.resting if (task := s.tasks[id]).role not in (PAUSE, REVIEW)]
-    # A step and an earlier execution's compensation can both be stuck. `resolve` takes the first.
-    first_stuck = {(t.step, t.item): t for t in reversed(resting) if t.phase == "stuck"}
+    # A step and an earlier execution's compensation can both be stuck. `resolve` takes the step.
+    stuck = sorted((t for t in resting if t.phase == "stuck"), key=lambda t: t.role == UNDO)
+    first_stuck = {(t.step, t.item): t for t in reversed(stuck)}
     last = {
         (entry.kind.partition(".")[0], entry.step, entry.item): position
         for position, entry in enumerate(history)

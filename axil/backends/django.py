@@ -92,6 +92,10 @@ class DjangoDatabase(Database):
                 yield
                 if use.inherited:
                     refuse_in_child()
+                if transaction.caused:  # An inner `atomic()` may have taken some of them back.
+                    sql = "SELECT body FROM {t}outbox WHERE n IN"
+                    kept = {bytes(body) for (body,) in statements.among(execute, sql, numbers)}
+                    transaction.caused = {b: e for b, e in transaction.caused.items() if b in kept}
                 final = final_rows(transaction, rows)
                 for n, old, new in zip(numbers, rows, final, strict=True):
                     if new is not old:

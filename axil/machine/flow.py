@@ -68,7 +68,8 @@ def _progress(s: State, position: int) -> None:
     step, node = s.steps[position], s.graph.nodes[position]
     if step.strays:
         strays = [s.tasks[id] for id in step.strays]
-        step.strays = tuple(task.id for task in strays if owing.undoing(s, task))
+        unreviewed = s.graph.version > 1 and not s.reviewed
+        step.strays = tuple(task.id for task in strays if unreviewed or owing.undoing(s, task))
         _owe(s, step, node, strays)
     if step.todo:
         _release(s, step, node)
@@ -163,6 +164,8 @@ def plan(s: State, position: int, items: list[Value] | None) -> None:
         for task in old:
             if task.item not in kept:
                 _retire(step, task)
+                if task.effect != NOTHING and s.graph.version > 1:
+                    mark_stray(s, task)
         step.work = [
             (kept.get(index) or s.add(position, DO, index, item)).id
             for index, item in enumerate(items)
@@ -338,6 +341,7 @@ def start_anew(s: State, task: Task) -> None:
     step.work[task.item or 0], new.answer = new.id, task.answer
     s.move(task, "done")
     _retire(step, task)
+    mark_stray(s, task)  # A deploy may have given it a compensation since the rollback.
     s.move(new, "ready")
 
 

@@ -44,9 +44,6 @@ _PATIENT = RetrySpec(attempts=None, max_delay=30.0)
 """For axil's own consumers, which only an outage fails. The time to live is their limit."""
 
 
-__all__ = ["Consumer", "Handler", "Overtaken", "Replies", "Starter", "Unfit", "consumers_of"]
-
-
 class Consumer(ABC):
     retry = _PATIENT
     acknowledges = False

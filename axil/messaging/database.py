@@ -23,8 +23,7 @@ from axil.messaging.current import Transaction, acting, current, note_answer
 from axil.messaging.dialect import Dialect, find_dialect
 from axil.messaging.handles import autocommits
 from axil.messaging.outages import Outage, Unavailable, outage_of, pauses, report_wait
-from axil.messaging.sessions import begin, holding
-from axil.messaging.sessions import through as through
+from axil.messaging.sessions import begin, holding, through
 from axil.messaging.work import BEGIN, BODY, COMMIT, Work, attempting
 from axil.runtime import forks
 from axil.runtime.logs import log

@@ -12,6 +12,7 @@ from axil.machine.attempts import backoff
 from axil.messaging.broker import Oversized, Undeliverable
 from axil.messaging.consumers import Consumer
 from axil.messaging.lines import SUSPECT, Message
+from axil.messaging.outages import Unavailable
 from axil.messaging.outcomes import Early, Overtaken, Undecided, Unfit
 from axil.runtime.failures import failure_of
 from axil.runtime.logs import log
@@ -86,7 +87,7 @@ class Courier:
         hub = self._hub
         try:
             return await self._handle(consumer, message)
-        except Overtaken:
+        except (Overtaken, Unavailable):
             raise
         except (Unfit, Oversized) as unfit:
             mark = unfit.mark if isinstance(unfit, Undecided) else None

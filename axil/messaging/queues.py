@@ -23,9 +23,9 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, update
 from axil.errors import Blocked, PayloadError
 from axil.messaging import lines, names, statements, subscribers, wire
 from axil.messaging.current import HELD, READY, START, Row
-from axil.messaging.database import through
 from axil.messaging.dialect import Dialect, Execute
 from axil.messaging.lines import BATCH, BATCH_BYTES, Message, line_of
+from axil.messaging.sessions import through
 from axil.messaging.subscribers import Subscriber
 from axil.messaging.tables import Tables
 from axil.runtime.cipher import NO_KEY, Cipher

@@ -20,7 +20,7 @@ from axil.errors import ConfigurationError, PayloadError, Reject
 from axil.machine import Failure, Outcome, Raised, State
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 from axil.messaging import names, wire
-from axil.messaging.consumers import Overtaken, Unfit
+from axil.messaging.outcomes import Early, Overtaken, Unfit
 from axil.runtime.caller import Attempt, Caller
 from axil.runtime.engine import Counting, Gauging
 from axil.runtime.failures import failure_of
@@ -142,7 +142,7 @@ class Observers:
             await consumer.handle(message)
             ending = _OK
         except BaseException as error:
-            if not (isinstance(error, Overtaken) or is_cancellation(error)):
+            if not (isinstance(error, Early | Overtaken) or is_cancellation(error)):
                 # A handler's refusal arrives as the reason for a dead letter.
                 refused = isinstance(error, Unfit) and isinstance(error.__context__, Reject)
                 cause = error.__context__ if refused else None

@@ -120,7 +120,7 @@ class Trial:
                 self.apply(getattr(self, call.role)(call, (call.step, call.item, call.origin)))
 
     def plan(self, call, effect):
-        return Returned(call.task, call.serial, [b"1", b"2", b"3"])
+        return Returned(call.task, call.serial, [b"1", b"2", self.rng.choice([b"3", b"4"])])
 
     def review(self, call, effect):
         return Returned(call.task, call.serial)

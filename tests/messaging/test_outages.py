@@ -15,7 +15,8 @@ from sqlalchemy import event, exc, text
 
 import axil
 from axil import Event
-from axil.messaging import database
+from axil.messaging import database, statements
+from axil.messaging.outages import Unavailable
 from tests.messaging.kit import Db, async_note, note, until
 from tests.servers import PrivatePostgres, fresh_database, sql
 
@@ -293,3 +294,28 @@ def test_django_reconnects(private, database):
     command = [sys.executable, "-m", "tests.messaging.django_outages", private.url, database]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True, timeout=100)
     assert Counter(private.notes()) == {"step": 3, "undo": 3, "handled": 3}
+
+
+async def test_an_outage_of_the_acknowledgement_uses_no_attempt(sqlite, monkeypatch):
+    seen, real, failures = [], statements.acknowledge, [Unavailable("it is read-only")]
+
+    def acknowledge(*args):
+        if failures:
+            raise failures.pop()
+        return real(*args)
+
+    class Plain:
+        @axil.on_event("b")
+        @once
+        async def take(self):
+            seen.append(None)
+
+    monkeypatch.setattr(statements, "acknowledge", acknowledge)
+    async with axil.connect(sqlite.url, services=[Plain], lease=0.2) as runtime:
+        await runtime.publish(Event("b", None))
+
+        async def handled():
+            return not (await runtime.outbox_lag()).pending
+
+        await until(handled)
+        assert (failures, await runtime.dead_letters(), bool(seen)) == ([], [], True)

@@ -48,6 +48,14 @@ class Service:
         axil.emit(axil.Event("before", None))
         axil.emit(axil.Event("yes", None))
 
+    @axil.inbox
+    @axil.on_event("withdrawn")
+    def withdraw(self, event):
+        with suppress(KeyError), atomic():
+            axil.emit(axil.Event("yes", None))
+            raise KeyError
+        axil.emit(axil.Event("before", None))
+
     @axil.on_event("before")
     def refuse(self):
         raise axil.Reject("too late")
@@ -75,5 +83,8 @@ if __name__ == "__main__":
         runtime.publish(axil.Event("request", None, extensions=request))
         runtime.drain()
         assert [letter.type for letter in runtime.dead_letters()] == ["before"]
+        runtime.publish(axil.Event("withdrawn", None, extensions=request))
+        runtime.drain()
+        assert runtime.events[-1].type == "no"
         with pytest.raises(OperationalError):  # It has committed, so it must not be repeated.
             service.pay([lambda: None, meet_a_lock])

@@ -145,3 +145,42 @@ def test_a_refusal_is_the_failure_reply():
 def test_a_dead_letter_fails_the_case():
     with pytest.raises(VerificationError, match=r"dead letter.*broken"):
         verify_blocking(Order, None, settled, services=payments(breaks=True), faults=0)
+
+
+def test_an_undo_that_waits_for_its_commands_is_delivered_after_them():
+    @saga
+    class Twice:
+        def __init__(self):
+            self.charged = 0
+
+        @step
+        @outbox
+        def pay(self) -> list[Event]:
+            return [Event("charge", 2, key="a"), Event("charge", 3, key="b")]
+
+        @compensate("pay")
+        @outbox
+        def unpay(self) -> Event:
+            return Event("refund", 5)
+
+        @step
+        def ship(self) -> None:
+            raise Reject("no stock")
+
+    class Till:
+        def __init__(self, order):
+            self.order = order
+
+        @inbox
+        @on_event("charge")
+        def charge(self, cents: int) -> None:
+            self.order.charged += cents
+
+        @inbox
+        @on_event("refund")
+        def refund(self, cents: int) -> None:
+            self.order.charged -= cents
+            assert self.order.charged == 0
+
+    report = verify_blocking(Twice, None, settled, services=lambda order: [Till(order)], faults=0)
+    assert report.cases > 3
