@@ -22,7 +22,7 @@ def binds(value: object) -> bool:
 
 
 def is_async(function: Function) -> bool:
-    """A plain wrapper around a coroutine function counts, since it hands the coroutine on."""
+    """A plain wrapper around a coroutine function counts, since most hand the coroutine on."""
     return any(
         inspect.iscoroutinefunction(layer) or inspect.iscoroutinefunction(type(layer).__call__)
         for layer in layers(function)

@@ -1,6 +1,5 @@
 """What is done with a message once it is first in its line."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from functools import partial
@@ -35,6 +34,7 @@ from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
 from axil.runtime.repeats import Repeatable
 from axil.runtime.sharing import Shared
+from axil.runtime.wrappers import Invoker, awaited
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -102,6 +102,7 @@ class Handler(Consumer):
         self.calls: set[Cancellation] = set()
         """Those that are under way."""
         self._threads = anyio.CapacityLimiter(float("inf"))
+        self._invoke_async = Invoker(self._threads).invoke
         self._acknowledgements = Shared(self._acknowledge, BATCH)
         try:
             self._codec = Codec(spec.payload_type)
@@ -171,9 +172,10 @@ class Handler(Consumer):
             await database.transact_async(_Handling(self, message, envelope))
             return
         body = self.body(envelope)
-        value = body() if self.spec.is_async else await in_thread(body, self._threads)
-        if inspect.isawaitable(value):
-            await value
+        if self.spec.is_async:
+            await self._invoke_async(body, {})
+        else:
+            await awaited(await in_thread(body, self._threads))
         if answered.get() and wire.FAILURE in envelope.head.extensions:
             with anyio.CancelScope(shield=True):
                 note = partial(refusals.note, answered=True)

@@ -15,7 +15,7 @@ from axil.messaging.lines import SUSPECT, Message
 from axil.messaging.outages import Unavailable
 from axil.messaging.outcomes import Early, Overtaken, Undecided, Unfit
 from axil.runtime.failures import failure_of
-from axil.runtime.logs import log
+from axil.runtime.logs import Reason, log
 from axil.runtime.loops import is_cancellation
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Courier:
             failure, retry, attempts = failure_of(error, None), consumer.retry, message.attempts + 1
             again = isinstance(error, retry.on) and attempts < (retry.attempts or math.inf)
             level = logging.DEBUG if isinstance(error, Undeliverable) else logging.WARNING
-        reason = f"{failure.type}: {failure.message}"
+        reason = Reason.of(failure)
         words = (consumer.name, attempts, message.type, reason)
         log(level, "Handler %r: attempt %d at an event %r failed with %r", *words)
         if not again:
@@ -114,7 +114,7 @@ class Courier:
         """Leave it for a worker that has the key. That uses no attempt."""
         hub = self._hub
         if await hub.database.run(hub.queues.note_held, message):
-            words = (consumer.name, message.type, str(why))
+            words = (consumer.name, message.type, Reason(why))
             log(logging.WARNING, "Handler %r: an event %r is held, since %r", *words)
         return self._pause(message)
 

@@ -27,7 +27,7 @@ from axil.runtime.catalog import Catalog
 from axil.runtime.cipher import Cipher
 from axil.runtime.clock import Clock
 from axil.runtime.health import Pulses, supervise
-from axil.runtime.logs import log
+from axil.runtime.logs import discreet_for, log
 from axil.runtime.loops import threadsafe_scheduler
 
 if TYPE_CHECKING:
@@ -98,18 +98,19 @@ class Hub:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         """Around the engine's whole life, since its steps use the database to the last."""
-        try:
-            for _, instance in self.catalog.services:
-                binding.bind(instance, self)
-            if self._options.database is not None:
-                await self.storage.prepare()  # Fails before any step has been claimed.
-            yield
-        finally:
-            self._closed = True
-            binding.unbind(self)
-            with anyio.CancelScope(shield=True):
-                await self._try_to_subscribe()
-            await self.storage.close()
+        with discreet_for(self.cipher):
+            try:
+                for _, instance in self.catalog.services:
+                    binding.bind(instance, self)
+                if self._options.database is not None:
+                    await self.storage.prepare()  # Fails before any step has been claimed.
+                yield
+            finally:
+                self._closed = True
+                binding.unbind(self)
+                with anyio.CancelScope(shield=True):
+                    await self._try_to_subscribe()
+                await self.storage.close()
 
     async def prepare(self) -> None:
         """Enough to send events, with nothing in the background."""

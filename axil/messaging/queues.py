@@ -30,7 +30,7 @@ from axil.messaging.subscribers import Subscriber
 from axil.messaging.tables import Tables
 from axil.runtime.cipher import NO_KEY, Cipher
 from axil.runtime.failures import storable
-from axil.runtime.logs import log
+from axil.runtime.logs import Reason, log
 
 HELD_FOR_KEY = f"Blocked: {NO_KEY}"
 """The error of a message that waits for its key. It is stored in the clear, for all to read."""
@@ -243,7 +243,8 @@ class Queues:
         letter |= {"reason": self._sealed(reason), "at": now}
         db.execute(insert(self.tables.dead_letters), letter)
         handler = names.parts_of(queue)[1]
-        log(logging.ERROR, "A message for %r is now a dead letter: %r", handler, reason[:500])
+        message = "A message for %r is now a dead letter: %r"
+        log(logging.ERROR, message, handler, Reason(reason[:500]))
 
     def starts(
         self, db: Connection, sagas: Collection[str], id: str | None, after: int

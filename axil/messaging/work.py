@@ -10,6 +10,7 @@ from axil.messaging.current import Transaction
 from axil.messaging.dialect import Execute
 from axil.messaging.outages import Outage, outage_of
 from axil.messaging.returned import events_in
+from axil.runtime.wrappers import call_or_block
 
 BEGIN, BODY, COMMIT = range(3)
 PROCEED: Final = object()
@@ -67,7 +68,7 @@ class Work:
         if (value := await self._sync(self.before, transaction)) is not PROCEED:
             return value
         self.phase, sent = BODY, len(transaction.sent)
-        value = self._collect(transaction, await self.body(), sent)
+        value = self._collect(transaction, await call_or_block(self.body, self.where), sent)
         return await self._sync(self.after, transaction, value)
 
     async def _sync(

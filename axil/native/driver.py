@@ -88,7 +88,7 @@ class Driver:
         for id in state.running:
             if (id, serial := state.tasks[id].serial) not in mine:
                 self.events.append(Cut(id, serial))
-                self.log(logging.INFO, "was cut off, and is taken over", state.tasks[id].step)
+                self.log(logging.INFO, "was cut off, and is taken over", step=state.tasks[id].step)
         if machine.wants_key(state) and stored.holder == self.id:
             self.events.append(KeyGranted())
 
@@ -336,8 +336,8 @@ class Driver:
         self._tell_listeners()
         self.lanes.dismiss()
 
-    def log(self, level: int, what: str, step: int | None = None) -> None:
+    def log(self, level: int, what: str, *args: object, step: int | None = None) -> None:
         graph = self.journal.state.graph
         name = None if step is None else graph.nodes[step].name
         subject = f"Run {self.id!r}" if name is None else f"Run {self.id!r}: step {name!r}"
-        log(level, "%s %s", subject, what, run_id=self.id, saga=graph.saga, step=name)
+        log(level, f"%s {what}", subject, *args, run_id=self.id, saga=graph.saga, step=name)

@@ -21,7 +21,7 @@ from axil.native.writer import Writer
 from axil.runtime.caller import Attempt
 from axil.runtime.cancellation import cancellations
 from axil.runtime.engine import Settings, Submission, unsure_start
-from axil.runtime.logs import log, logger
+from axil.runtime.logs import Reason, log, logger
 from axil.runtime.repeats import Repeatable
 
 _LAST_WRITES = 5.0
@@ -197,10 +197,10 @@ class Worker:
         self.waiters.offer(driver.journal.version, state)
         self.scheduler.placed(place)
         if place.blocked is not None:
-            driver.log(logging.WARNING, f"is blocked on this worker: {place.blocked!r}")
+            driver.log(logging.WARNING, "is blocked on this worker: %r", Reason(place.blocked))
         elif state.status == "stuck":
             position, error = machine.stuck_on(state)
-            driver.log(logging.ERROR, f"is stuck on {error.type}: {error.message!r}", position)
+            driver.log(logging.ERROR, "is stuck on %r", Reason.of(error), step=position)
         elif logger.isEnabledFor(logging.DEBUG):
             driver.log(logging.DEBUG, f"is {state.status}")
         self._forget(driver)

@@ -3,13 +3,11 @@
 Every engine uses this, so arguments, threads, timeouts and errors behave alike on all of them.
 """
 
-import inspect
 import logging
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from itertools import islice
-from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -31,9 +29,10 @@ from axil.runtime.catalog import Catalog
 from axil.runtime.clock import Clock
 from axil.runtime.compiled import CompiledSaga, CompiledStep, StepCode
 from axil.runtime.failures import effect_of, failure_of, is_exit, is_refusal
-from axil.runtime.logs import log, logger
+from axil.runtime.logs import Reason, log, logger
 from axil.runtime.loops import in_thread, is_cancellation
 from axil.runtime.parameters import fill
+from axil.runtime.wrappers import Invoker, Unrunnable, awaited
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -85,6 +84,9 @@ class Caller:
         self._hub = hub
         # Not the host application's limiter. The engine's concurrency is what bounds threads.
         self._threads = anyio.CapacityLimiter(math.inf)
+        self._invoke_async = Invoker(self._threads, runtime).invoke
+        self._unrunnable: dict[tuple[str, str, str], str] = {}
+        """By saga, step and role: why this code cannot be called."""
 
     def prepare(self, call: Call, results: Mapping[str, Value]) -> Attempt:
         """Find the code and decode its arguments, or raise `Blocked`. Runs no step.
@@ -93,6 +95,8 @@ class Caller:
         """
         if call.role == REVIEW:
             return Attempt(call, _nothing, {})
+        if self._unrunnable and (why := self._unrunnable.get((call.saga, call.step, call.role))):
+            raise Blocked(why)
         try:
             return self._prepare(self._catalog.sagas[call.saga], call, results)
         except PayloadError as error:
@@ -181,7 +185,7 @@ class Caller:
         return Attempt(call, partial(spec.function, *instance), arguments, spec.is_async)
 
     async def run(self, attempt: Attempt) -> Outcome:
-        """Make the call. Raises only if it is cancelled or interrupted, which is no outcome."""
+        """Make the call. Raises only if it is cancelled, interrupted or `Unrunnable`."""
         call, value, scope, block = attempt.call, _NO_RESULT, None, attempt.cancellation
         if _logs(logging.DEBUG):
             _log(logging.DEBUG, call, "started")
@@ -197,6 +201,9 @@ class Caller:
                     value = await self._invoke(attempt)
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) or is_cancellation(error) or is_exit(error):
+                raise
+            if isinstance(error, Unrunnable):  # The call is cut off, and its repeat is blocked.
+                self._unrunnable[call.saga, call.step, call.role] = str(error)
                 raise
             if attempt.is_async and not isinstance(error, Reject):
                 # If the worker is cancelling it, this is what its clean-up raised, and no outcome.
@@ -223,12 +230,11 @@ class Caller:
     def _invoke(self, attempt: Attempt) -> Awaitable[Any]:
         if not attempt.is_async:
             return self._in_thread(attempt)
-        value = attempt.function(**attempt.arguments)
-        return value if type(value) is CoroutineType else _awaited(value)
+        return self._invoke_async(attempt.function, attempt.arguments)
 
     async def _in_thread(self, attempt: Attempt) -> Any:
         """A thread cannot be cancelled, so this returns only when the thread does."""
-        return await _awaited(await in_thread(attempt.body, self._threads))
+        return await awaited(await in_thread(attempt.body, self._threads))
 
     async def _plan(
         self, step: CompiledStep, place: Place, when: Attempt | None, each: Attempt | None
@@ -251,10 +257,6 @@ class Caller:
                     "Return batches or references."
                 )
         return encoded
-
-
-async def _awaited(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
 
 
 async def _nothing() -> None:
@@ -291,17 +293,17 @@ def _raised(
     failure = failure_of(error, call.step, refused=refused)
     level = logging.INFO if failure.rejected else logging.WARNING
     if logger.isEnabledFor(level):
-        _log(level, call, f"failed with {failure.type}: {failure.message!r}")
+        _log(level, call, "failed with %r", Reason.of(failure))
     retry = not failure.rejected and isinstance(error, attempt.retry_on)
     return Raised(
         call.task, call.serial, failure, NOTHING if call.role == PLAN else effect, retry, result
     )
 
 
-def _log(level: int, call: Call, what: str) -> None:
+def _log(level: int, call: Call, what: str, *args: object) -> None:
     subject = {UNDO: "the compensation of step", LOOKUP: "the lookup of step"}.get(
         call.role, "step"
     )
-    words = (call.run_id, call.attempt, subject, call.step, what)
+    words = (call.run_id, call.attempt, subject, call.step, *args)
     where = {"run_id": call.run_id, "saga": call.saga, "step": call.step}
-    log(level, "Run %r: attempt %d of %s %r %s", *words, exc_info=None, **where)
+    log(level, f"Run %r: attempt %d of %s %r {what}", *words, exc_info=None, **where)

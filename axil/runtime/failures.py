@@ -17,7 +17,7 @@ _MAX_TRACEBACK = _MAX_DETAILS = 16_000
 _PLAIN = Codec()
 
 
-def _chain(error: BaseException) -> Iterator[BaseException]:
+def chain(error: BaseException) -> Iterator[BaseException]:
     """The error, its causes and contexts, and the members of any group among them."""
     seen: set[int] = set()
     unseen = [error]
@@ -46,7 +46,7 @@ def effect_of(error: BaseException) -> int:
     # Whatever is not an `Exception` broke the step off at an arbitrary point.
     doubt = any(
         isinstance(link, TimeoutError | ConnectionError) or not isinstance(link, Exception)
-        for link in _chain(error)
+        for link in chain(error)
     )
     return DOUBT if doubt else UNKNOWN
 
@@ -54,7 +54,7 @@ def effect_of(error: BaseException) -> int:
 def is_exit(error: BaseException) -> bool:
     """Whether Python refused a step a thread because the process is exiting."""
     return not threading.main_thread().is_alive() and any(
-        isinstance(link, RuntimeError) and "shutdown" in str(link) for link in _chain(error)
+        isinstance(link, RuntimeError) and "shutdown" in str(link) for link in chain(error)
     )
 
 

@@ -9,7 +9,7 @@ import anyio
 import attrs
 
 from axil.errors import AxilError
-from axil.runtime.logs import log
+from axil.runtime.logs import log, reason_of
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
 SILENCE = 30.0
@@ -63,7 +63,7 @@ class Pulse:
     def failed(self, error: BaseException) -> None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        self.failed_at, self.error = time.time(), f"{type(error).__name__}: {error}"
+        self.failed_at, self.error = time.time(), reason_of(error)
         self.failures += 1
         expected = isinstance(error, AxilError | OSError)
         message = "The %s failed, and is being retried: %r"

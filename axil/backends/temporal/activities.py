@@ -49,7 +49,7 @@ from axil.machine.graph import CHECK, PLAN
 from axil.runtime.caller import Attempt, unstorable
 from axil.runtime.cancellation import Cancellation, cancellations
 from axil.runtime.engine import Settings
-from axil.runtime.logs import log
+from axil.runtime.logs import Reason, is_discreet, log, reason_of, shown
 
 _ENVELOPE = 64
 _REMEMBERED = 32
@@ -147,10 +147,17 @@ class Activities:
             result = None if work.cancelled() else work.result()
         except Blocked as error:
             if info.attempt == 1:
-                message = "Run %r is blocked on this worker: %r"
-                log(logging.WARNING, message, info.workflow_id, str(error), run_id=info.workflow_id)
-            raise _refusal(wire.BLOCKED, str(error)) from None
-        return result or activity.raise_complete_async()
+                id, message = info.workflow_id, "Run %r is blocked on this worker: %r"
+                log(logging.WARNING, message, id, Reason(error), run_id=id)
+            failure = _refusal(wire.BLOCKED, shown(str(error)))
+        except Exception as error:
+            if isinstance(error, ApplicationError) or not is_discreet():
+                raise
+            failure = ApplicationError(reason_of(error), type=type(error).__name__)
+            failure.__traceback__ = error.__traceback__
+        else:
+            return result or activity.raise_complete_async()
+        raise failure  # With no context, since Temporal logs a failure and stores it in the clear.
 
     async def _work(self, job: wire.Job, scope: _Scope) -> RawValue | None:
         """`None` if the outcome has been reported."""
