@@ -100,9 +100,12 @@ class Model:
                 instance.__dict__[name] = value
         return instance
 
+    def instantiate(self, arguments: dict[str, Any]) -> Any:
+        return self.cls(**arguments)
+
     def construct(self, values: dict[str, Any], extras: dict[str, Any]) -> Any:
         given = [field for field in self.fields if field.name in values]
-        instance = self.cls(**{field.key: values[field.name] for field in given if field.init})
+        instance = self.instantiate({f.key: values[f.name] for f in given if f.init})
         for field in given:
             if not field.init:
                 object.__setattr__(instance, field.name, values[field.name])
@@ -110,10 +113,10 @@ class Model:
 
 
 class Dataclass(Model):
-    def __init__(self, cls: Any) -> None:
+    def __init__(self, cls: Any, infos: dict[str, Any] | None = None) -> None:
         self.declared = {field.name: field for field in dataclasses.fields(cls)}
         # A pydantic dataclass keeps its defaults in pydantic's own description of a field.
-        self.infos = getattr(cls, "__pydantic_fields__", {})
+        self.infos = getattr(cls, "__pydantic_fields__", {}) | (infos or {})
         fields = []
         for name, field in self.declared.items():
             required = field.default is field.default_factory is dataclasses.MISSING
@@ -129,6 +132,30 @@ class Dataclass(Model):
         if field.default_factory is not dataclasses.MISSING:
             return field.default_factory()
         return MISSING if field.default is dataclasses.MISSING else field.default
+
+
+class CheckedDataclass(Dataclass):
+    """A plain dataclass with constraints, inside a pydantic class.
+
+    pydantic checks such a class when it makes one from a dict, but takes an instance on trust.
+    """
+
+    def __init__(self, cls: Any) -> None:
+        fields = dataclasses.fields(cls)
+        super().__init__(cls, {f.name: f.default for f in fields if _is_field_info(f.default)})
+        self.hooked = True
+
+    @functools.cached_property
+    def _adapter(self) -> Any:
+        # An adapter takes a config only if the dataclass is not its outermost type.
+        outer = types.GenericAlias(tuple, self.cls)
+        return sys.modules["pydantic"].TypeAdapter(outer, config={"arbitrary_types_allowed": True})
+
+    def instantiate(self, arguments: dict[str, Any]) -> Any:
+        try:
+            return self._adapter.validate_python((arguments,), by_alias=False, by_name=True)[0]
+        except sys.modules["pydantic"].ValidationError as error:
+            raise _refused(self, error, 1) from None
 
 
 class Attrs(Model):
@@ -211,7 +238,9 @@ class Pydantic(Model):
         return found
 
     def renamed(self, state: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
-        return state | {self._UNSET: [names[n] for n in state.get(self._UNSET, ()) if n in names]}
+        unset = state.get(self._UNSET)
+        unset = unset if type(unset) is list else []  # Another program may have written it.
+        return state | {self._UNSET: [new for old, new in names.items() if old in unset]}
 
     def given(self, values: dict[str, Any], state: Any) -> dict[str, Any]:
         unset = state.get(self._UNSET) if type(state) is dict else None
@@ -255,11 +284,29 @@ class Pydantic(Model):
                 return self.cls(**values)
             return self.cls.model_validate(extras | values, by_alias=False, by_name=True)
         except sys.modules["pydantic"].ValidationError as error:
-            # pydantic's own message quotes the value.
-            first = error.errors()[0]
-            path = [f".{name}" for name in first["loc"][:1] if name in self.names]
-            reason = f"was refused by {self.cls.__name__} ({first['type']}); correct the data"
-            raise Misfit(reason, *path) from None
+            raise _refused(self, error, 0) from None
+
+
+def _refused(model: Model, error: Any, level: int) -> Misfit:
+    """pydantic's own message quotes the value. `level` is where its path names the field."""
+    first = error.errors()[0]
+    path = [f".{name}" for name in first["loc"][level : level + 1] if name in model.names]
+    return Misfit(f"was refused by {model.cls.__name__} ({first['type']}); correct the data", *path)
+
+
+def _is_field_info(default: Any) -> bool:
+    return isinstance(default, sys.modules["pydantic.fields"].FieldInfo)
+
+
+def has_constraints(cls: Any, hints: dict[str, Any]) -> bool:
+    """Whether pydantic would check more than the types of this plain dataclass."""
+    members = (item for base in cls.__mro__ for item in vars(base).values())
+    return (
+        hasattr(cls, "__pydantic_config__")
+        or any(_constrains(hints[field.name]) for field in dataclasses.fields(cls))
+        or any(_is_field_info(field.default) for field in dataclasses.fields(cls))
+        or any(from_pydantic(type(item)) for item in members)  # Its validators are among these.
+    )
 
 
 def _pydantic_key(name: str, info: Any) -> str:
@@ -299,6 +346,9 @@ def is_pydantic(cls: Any) -> bool:
     # A model can exist only once its owner has imported this.
     main = sys.modules.get("pydantic.main")
     return main is not None and isinstance(cls, type) and issubclass(cls, main.BaseModel)
+
+
+checked_model: Final = functools.lru_cache(maxsize=1024)(CheckedDataclass)
 
 
 @functools.lru_cache(maxsize=1024)

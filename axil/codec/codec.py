@@ -11,6 +11,7 @@ from axil.codec.build import Builder
 from axil.codec.containers import ANY, Array, Mapping
 from axil.codec.fitting import fit
 from axil.codec.plain import is_shallow, is_small_json
+from axil.codec.renames import check_moves
 from axil.codec.scalars import STR, read_decimal
 from axil.codec.shapes import VERSION, Shaper
 from axil.codec.unions import Union
@@ -43,7 +44,7 @@ class Codec:
     Making one compiles the type, so keep it. It may be shared among threads.
     """
 
-    __slots__ = ("_has_classes", "_parse", "_plain", "_root", "_shape", "shape_json")
+    __slots__ = ("_parse", "_plain", "_root", "_shape", "has_classes", "shape_json")
 
     def __init__(self, annotation: Any = Any) -> None:
         try:
@@ -70,7 +71,7 @@ class Codec:
 
     def _compile(self, shape: Shape, classes: dict[str, Any] | None) -> None:
         built = Builder(shape, classes)
-        self._shape, self._root, self._has_classes = shape, built.root, bool(classes)
+        self._shape, self._root, self.has_classes = shape, built.root, bool(classes)
         self._parse = _parse_exactly if built.has_decimal else _parse
         self._plain = _plain_types(built.root)
         self.shape_json: str = to_json(shape).decode()
@@ -101,7 +102,7 @@ class Codec:
             return self.encode(value, what)
         data = self._write(value, what, True)
         # Building the classes now runs their validators, and fixes their defaults for good.
-        return self.encode(self.decode(data, what), what) if self._has_classes else data
+        return self.encode(self.decode(data, what), what) if self.has_classes else data
 
     def _write(self, value: Any, what: str, loose: bool) -> bytes:
         try:
@@ -148,7 +149,11 @@ class Codec:
             )
             if literal and type(tree) in self._plain:
                 return tree
-            return self._root.load(tree, Reader(literal and self._parse is _parse, source), 0)
+            reader = Reader(literal and self._parse is _parse, source)
+            value = self._root.load(tree, reader, 0)
+            if reader.changes:
+                check_moves(reader.changes)
+            return value
         except Refusal as refusal:
             problem = refusal
         except RecursionError:

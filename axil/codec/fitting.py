@@ -6,45 +6,42 @@ only where nothing is lost and there is one way to do it. Anything else is refus
 """
 
 from decimal import Decimal
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from axil.codec.choices import Choice
 from axil.codec.containers import ANY, ARRAYS, Array, Mapping
 from axil.codec.earlier import Instance, Member
 from axil.codec.records import Record
-from axil.codec.renames import maybe_renamed
+from axil.codec.renames import check_moves, maybe_renamed
 from axil.codec.scalars import Text
-from axil.codec.unions import Union
-from axil.codec.wire import Misfit, Node, Reader, Refusal, Writer, base_name, key_path, to_json
+from axil.codec.unions import Union, discriminated
+from axil.codec.wire import (
+    SAME,
+    Change,
+    Misfit,
+    Node,
+    Reader,
+    Refusal,
+    Source,
+    Writer,
+    base_name,
+    key_path,
+    to_json,
+)
 
 _SETS: Final = (set, frozenset)
-
-
-class _Change(NamedTuple):
-    """A part was converted to the type `label`, or that class lost or gained a field."""
-
-    label: str
-    lost: str | None = None
-    gained: str | None = None
 
 
 def fit(value: Any, node: Node) -> Any:
     fitter = _Fitter()
     fitted = fitter.fit(value, node)
-    lost = {change.lost: change.label for change in fitter.changes if change.lost}
-    for change in fitter.changes:
-        if change.gained in lost:
-            raise Refusal(
-                f"holds {change.gained} in {lost[change.gained]}, which no longer has it, and "
-                f"lacks it in {change.label}; if the field was moved, keep it where it was too, "
-                f"and if it is new, declare {change.gained}: Annotated[..., axil.Was(None)]"
-            )
+    check_moves(fitter.changes)
     return fitted
 
 
 class _Fitter:
     def __init__(self) -> None:
-        self.changes: list[_Change] = []
+        self.changes: list[Change] = []
         self._choices: dict[tuple[int, int], tuple[Any, Any]] = {}
 
     def fit(self, value: Any, node: Node) -> Any:
@@ -55,7 +52,7 @@ class _Fitter:
         if isinstance(node, Choice):
             return self._choice(value, node)
         if isinstance(value, Instance | Member):
-            self.changes.append(_Change(node.label))
+            self.changes.append(Change(node.label))
             try:
                 return self.fit(value.plain(), node)
             except Misfit as misfit:
@@ -79,7 +76,7 @@ class _Fitter:
         cls, wanted = type(value), node.types[0]
         if cls is wanted:
             return value
-        self.changes.append(_Change(node.label))
+        self.changes.append(Change(node.label))
         if cls is int and wanted is float:
             return value
         if cls in (int, float) and wanted is Decimal:
@@ -96,7 +93,7 @@ class _Fitter:
         nodes = zip(node.nodes(len(value)), value, strict=False)
         items = [self._at(f"[{n}]", item, part) for n, (part, item) in enumerate(nodes)]
         if cls not in node.types:
-            self.changes.append(_Change(node.label))
+            self.changes.append(Change(node.label))
             if cls in _SETS:  # Every reader must see the same order.
                 items.sort(key=lambda item: to_json(node.item.dump(item, Writer(), 0)))
             cls = node.types[0]
@@ -116,7 +113,7 @@ class _Fitter:
             self._check_name(value, node)
             _check_member(value, node)
         elif isinstance(value, Member) or node.named:
-            self.changes.append(_Change(node.label))
+            self.changes.append(Change(node.label))
         return node.load(ANY.dump(self.fit(_plain(value), ANY), Writer(), 0), Reader(), 0)
 
     def _check_name(self, value: Instance | Member, node: Node) -> None:
@@ -124,7 +121,7 @@ class _Fitter:
         if base_name(value.node.label) != (name := base_name(node.label)):
             if value.marked or name in value.rivals:
                 node.check_name(value.node.label)
-            self.changes.append(_Change(node.label))
+            self.changes.append(Change(node.label, renamed=True))
 
     def _record(self, value: Any, node: Record) -> Any:
         old = value if isinstance(value, Instance) else None
@@ -132,11 +129,12 @@ class _Fitter:
             self._check_name(old, node)
             held, declared = old.extras | old.values, old.node.spellings
         elif type(value) is dict or (node.is_tuple and type(value) in (list, tuple)):
-            self.changes.append(_Change(node.label))
+            self.changes.append(Change(node.label))
             held, declared = value if type(value) is dict else node.by_position(value), {}
         else:
             raise _other_type(value, node)
-        state = dict(old.state) if old else {}
+        sender = old.node.sender if old else None
+        state = dict(old.state) if old and sender is not Source.OUTSIDE else {}
         sources = _match({key: (key, key) for key in held} | declared, node.spellings)
         values, appeared = {}, []
         for name, _, part in node.fields:
@@ -154,14 +152,21 @@ class _Fitter:
             error = Refusal if node.required.issubset(values) else Misfit
             raise error(maybe_renamed(node.label, vanished, unexplained))
         node.check_required(values)
-        self.changes += [_Change(node.label, lost=key) for key in vanished]
-        self.changes += [_Change(node.label, gained=name) for name in unexplained]
+        renamed = old is not None and base_name(old.node.label) != base_name(node.label)
+        if vanished and not (values or node.open) and (renamed or old is None):
+            raise _other_type(value, node)  # Neither its name nor any field connects the two.
+        if vanished or unexplained:
+            doubtful = renamed or (old is None and bool(vanished))
+            self.changes.append(Change(node.label, vanished, unexplained, doubtful=doubtful))
         kept = [key for key in vanished if node.open and type(key) is str and key not in node.names]
         extras = {key: self._at(key_path(key, 0), held[key], ANY) for key in kept}
         if node.model is None:
             return node.bare(held, values, extras)
         state = node.model.renamed(state, {source: name for name, source in sources.items()})
-        if old is None or not old.node.is_class or (old.node.hooked and not old.validated):
+        if old is not None and old.validated and sender not in (None, SAME):
+            claimed = state if sender is Source.ECHO else None
+            instance = node.validated(node.model.given(values, old.state), extras, claimed)
+        elif old is None or not old.node.is_class or (old.node.hooked and not old.validated):
             instance = node.build(values, extras, None if node.hooked else state)
         elif node.hooked and not old.validated:
             instance = node.adopt(values, extras, state)
@@ -187,10 +192,12 @@ class _Fitter:
         self.changes += outcome[1]
         return outcome[0]
 
-    def _choose(self, value: Any, union: Union) -> tuple[Any, list[_Change]] | Misfit:
+    def _choose(self, value: Any, union: Union) -> tuple[Any, list[Change]] | Misfit:
         """The member that takes the value as it is, or else the only one that can take it."""
+        named: list[Node] = []
         if isinstance(value, Instance | Member):
-            tiers = [union.named_members(value.node.label) or union.members]
+            named = union.named_members(value.node.label)
+            tiers = [named or union.members]
         else:
             own = [node for node in union.members if type(value) in node.types and not node.named]
             tiers = [own, [node for node in union.members if node not in own]]
@@ -211,9 +218,44 @@ class _Fitter:
                     f"keep {_label(value)} in the union until its runs have ended"
                 )
             if fits:
-                return fits[0][:2]
+                fitted, changes, chosen = fits[0]
+                taken = [node for _, _, node in fits]
+                others = [node for node in tier if node not in taken]
+                if len(named) != 1 and _is_guess(value, chosen, changes, others, misfits):
+                    return Misfit(
+                        f"was stored as {_label(value)}, and it is not certain that {chosen.label} "
+                        f"takes its place; keep the old type in the union until its runs have ended"
+                    )
+                return fitted, changes
         closest = max(misfits, key=lambda misfit: len(misfit.path))
         return closest if closest.path or len(misfits) == 1 else _other_type(value, union)
+
+
+def _is_guess(
+    value: Any, chosen: Node, changes: list[Change], others: list[Node], misfits: list[Misfit]
+) -> bool:
+    """Whether the only member that fits may do so by chance, while another one is meant."""
+    if any(change.doubtful for change in changes):
+        return True
+    if isinstance(value, Instance):
+        stored = value.node.spellings
+        return any(
+            isinstance(other, Record)
+            and base_name(other.label) not in value.rivals
+            and (not stored or _match(stored, other.spellings))
+            and not discriminated(chosen, other)
+            for other in others
+        )
+    if isinstance(value, Member):
+        names = {name for name, constant in value.node.constants.items() if constant == value.value}
+        heirs = [
+            node
+            for node in (chosen, *others)
+            if isinstance(node, Choice) and node.named and not names.isdisjoint(node.constants)
+        ]
+        return chosen not in heirs and bool(heirs or (names and chosen.named))
+    # It holds a class that changed its name, and another member refused only a part of it.
+    return any(change.renamed for change in changes) and any(misfit.path for misfit in misfits)
 
 
 def _match(old: dict[Any, tuple[Any, ...]], new: dict[str, tuple[str, ...]]) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Types with named fields: classes, `TypedDict` and `NamedTuple`."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
-from axil.codec.classes import MISSING, Model, model_of
+from axil.codec.classes import MISSING, Model, checked_model, model_of
 from axil.codec.containers import ANY, TAGGED
 from axil.codec.earlier import Instance, as_marked
 from axil.codec.renames import maybe_renamed
@@ -15,6 +16,7 @@ from axil.codec.wire import (
     STATE,
     TYPE,
     VALUE,
+    Change,
     Container,
     Misfit,
     Node,
@@ -38,7 +40,10 @@ class Record(Container):
         self.label, self.cls = shape["name"], cls
         self.is_class, self.is_tuple = shape["kind"] == "class", shape["kind"] == "namedtuple"
         self.hooked, self.open = shape.get("hooked", False), shape.get("open", False)
-        self.model: Model | None = model_of(cls) if cls and self.is_class else None
+        describe = checked_model if shape.get("checked") else model_of
+        self.model: Model | None = describe(cls) if cls and self.is_class else None
+        self.sender = Source[shape["sender"]] if "sender" in shape else None
+        """Who sent the JSON, if a process without the class stored it as it came."""
         self.kinds = (list,) if self.is_tuple else (dict,)
         self.types = (cls,) if cls else (tuple,) if self.is_tuple else (dict,)
         self.fields: list[tuple[str, str, Node]] = []  # name, key and type
@@ -190,6 +195,7 @@ class Record(Container):
             refusal.path.append(f".{name}")
             raise
         source = reader.source
+        unknown: Sequence[str] = ()
         if stored or len(values) != len(tree):
             if tag_of(tree) in TAGGED:
                 return self.load_other(tree, reader, depth)
@@ -208,11 +214,15 @@ class Record(Container):
             if source is Source.EARLIER:
                 return Instance(self, values, extras, state, STATE in tree, marked=TYPE in tree)
             if source is Source.UNKNOWN:
+                lost = () if self.open else unknown
+                gained = sorted(self.spellings.keys() - values - self.new)
+                if lost or gained:
+                    reader.changes.append(Change(self.label, lost, gained))
                 if self.hooked and STATE not in tree:
                     return self.adopt(values, extras, state)
             elif self.model and STATE in tree:
                 claimed = state if source is Source.ECHO else None
-                return self._validated(self.model.given(values, stored), extras, claimed)
+                return self.validated(self.model.given(values, stored), extras, claimed)
         if self.model is None:
             return self.bare(tree, values, extras)
         return self.build(values, extras, None if self.hooked and STATE not in tree else state)
@@ -220,9 +230,9 @@ class Record(Container):
     def load_other(self, tree: Any, reader: Reader, depth: int) -> Any:
         return as_marked(super().load_other(tree, reader, depth))
 
-    def _check_unknown(self, keys: list[str], values: dict[str, Any], source: Source) -> None:
+    def _check_unknown(self, keys: Sequence[str], values: dict[str, Any], source: Source) -> None:
         """Keys that are no fields are passed over, unless they show that something is amiss."""
-        if source is Source.EARLIER and not self.open:
+        if source is Source.EARLIER and not (self.open or self.sender):
             raise Misfit(f"has fields that {self.label} did not have when it was stored")
         if source is Source.UNKNOWN and (absent := self.spellings.keys() - values - self.new):
             raise Misfit(maybe_renamed(self.label, keys, absent))
@@ -253,7 +263,7 @@ class Record(Container):
                 return instance
         return self.build(values, extras, state)
 
-    def _validated(
+    def validated(
         self, values: dict[str, Any], extras: dict[str, Any], state: dict[str, Any] | None
     ) -> Any:
         """An instance from a message which claims, with no proof, that it has been validated.

@@ -17,7 +17,17 @@ from typing import Annotated, Any, Final, ForwardRef, Literal, TypeVar, get_args
 
 import typing_extensions as extensions
 
-from axil.codec.classes import Field, from_pydantic, is_alias, is_namedtuple, is_pydantic, model_of
+from axil.codec.classes import (
+    Dataclass,
+    Field,
+    checked_model,
+    from_pydantic,
+    has_constraints,
+    is_alias,
+    is_namedtuple,
+    is_pydantic,
+    model_of,
+)
 from axil.codec.containers import ANY, ARRAYS
 from axil.codec.renames import Was
 from axil.codec.scalars import SCALARS
@@ -55,6 +65,7 @@ class Shaper:
         self.defs: dict[str, Shape] = {}
         self.classes: dict[str, Any] = {}
         self._ids: dict[Any, str] = {}
+        self._in_pydantic = False
         self.shape = {"version": VERSION, "type": self._of(annotation, _Scope()), "defs": self.defs}
 
     def _of(self, hint: Any, scope: _Scope) -> Any:
@@ -117,7 +128,7 @@ class Shaper:
     def _define(
         self, key: Any, name: str, args: list[Any], cls: Any, make: abc.Callable[[], Shape]
     ) -> Shape:
-        key = (key, repr(args))
+        key = (key, repr(args), self._in_pydantic)
         if key not in self._ids:
             if args:
                 name += f"[{', '.join(label(arg) for arg in args)}]"
@@ -179,13 +190,19 @@ class Shaper:
 
     def _class(self, cls: Any, args: list[Any]) -> Shape:
         typed_dict = extensions.is_typeddict(cls)
+        by_pydantic = hasattr(cls, "__pydantic_validator__")
 
         def make() -> Shape:
             model, hints = model_of(cls), self._hints(cls)
             shape: Shape = {"kind": "typeddict" if typed_dict else "namedtuple"}
             if model:
+                plain = isinstance(model, Dataclass) and not by_pydantic
+                if checked := plain and self._in_pydantic and has_constraints(cls, hints):
+                    model = checked_model(cls)
                 fields = model.fields
                 shape = {"kind": "class", "hooked": model.hooked, "open": model.open}
+                if checked:
+                    shape["checked"] = True
             elif typed_dict:
                 fields = [Field(name, name, _required(cls, name, hints[name])) for name in hints]
             else:
@@ -217,7 +234,11 @@ class Shaper:
             _check_renames(cls, shape["fields"])
             return shape
 
-        return self._define(cls, cls.__name__, args, None if typed_dict else cls, make)
+        outer = self._in_pydantic
+        self._in_pydantic |= by_pydantic
+        ref = self._define(cls, cls.__name__, args, None if typed_dict else cls, make)
+        self._in_pydantic = outer
+        return ref
 
     def _scopes(self, cls: Any, args: list[Any]) -> list[_Scope]:
         """The class and its bases, each with what its type variables stand for."""

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Final, TypeAlias
 
 from axil.codec.codec import Codec, stand_in
-from axil.codec.wire import PREFIX, VALUE, Shape, Source
+from axil.codec.wire import PREFIX, STATE, VALUE, Shape, Source
 from axil.errors import PayloadError
 
 Recorded: TypeAlias = str | Shape | None
@@ -57,6 +57,22 @@ class Place:
     def coerce(self, value: Any, what: str = "the value") -> bytes:
         data = self.codec.coerce(value, what)
         return data if self._same else wrap(data, self.codec.shape_json)
+
+    def relay(self, data: bytes, sender: Source) -> bytes | None:
+        """An event's payload as it came, if only a process with the classes can judge it.
+
+        That is so if it claims to have been through a class. As plain data it would lose that
+        claim, and be converted again. Its shape names the sender, for the code that reads it.
+        """
+        if self.codec.has_classes or STATE.encode() not in data:
+            return None
+        shape = self.codec.shape
+        records = [found for found in shape["defs"].values() if "fields" in found]
+        if all(record["kind"] != "class" for record in records):
+            return None
+        for record in records:
+            record["sender"] = sender.name
+        return wrap(data, stand_in(shape).shape_json)
 
     def decode(self, data: bytes, what: str = "the value") -> Any:
         if self._same and _BREAK not in data:

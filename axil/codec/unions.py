@@ -11,6 +11,7 @@ from axil.codec.scalars import Text
 from axil.codec.wire import (
     TYPE,
     VALUE,
+    Change,
     Misfit,
     Node,
     Reader,
@@ -73,7 +74,7 @@ class Union(Node):
         if node.named:
             # An enum of Decimals or tuples is written with their tags, whatever its rivals are.
             tagged = isinstance(node, Choice) and dict in node.kinds
-            return node.mark if tagged or not all(_discriminated(node, r) for r in rivals) else None
+            return node.mark if tagged or not all(discriminated(node, r) for r in rivals) else None
         if not rivals or isinstance(node, Choice):
             return None
         if isinstance(node, Text):
@@ -133,12 +134,41 @@ class Union(Node):
                 tiers = [named]
             elif VALUE in tree:
                 tiers = [[node] for node in self.members]
+        if reader.source is Source.UNKNOWN:
+            return self._load_unrecorded(tree, tiers, reader, depth)
         _, value = self._choose(
             tree, tiers, lambda node: node.load(tree, reader, depth), reader.memo, depth
         )
         if reader.source is Source.EARLIER and isinstance(value, Instance | Member):
             value.rivals = {base_name(node.label) for node in self.members if node.named}
         return value
+
+    def _load_unrecorded(
+        self, tree: Any, tiers: list[list[Node]], reader: Reader, depth: int
+    ) -> Any:
+        """Keeps only the changes that the chosen member found."""
+        start = len(reader.changes)
+
+        def attempt(node: Node) -> tuple[Any, list[Change]]:
+            try:
+                return node.load(tree, reader, depth), reader.changes[start:]
+            finally:
+                del reader.changes[start:]
+
+        chosen, (value, changes) = self._choose(tree, tiers, attempt, reader.memo, depth)
+        if changes:
+            if any(change.lost for change in changes) and not self._is_told_apart(chosen):
+                raise Misfit(
+                    f"has fields that {chosen.label} lacks, and nothing says that it was one; "
+                    "keep the old type in the union until its runs have ended"
+                )
+            reader.changes += changes
+        return value
+
+    def _is_told_apart(self, node: Node) -> bool:
+        """Whether an object without a mark can be of no other class than this member."""
+        others = (other for other in self.members if other is not node and dict in other.kinds)
+        return all(discriminated(node, other) for other in others)
 
     def _choose(
         self,
@@ -198,7 +228,7 @@ def _distance(node: Node, data: Any) -> tuple[int, int]:
     return len(data) - known, len(node.fields) - known
 
 
-def _discriminated(one: Node, other: Node) -> bool:
+def discriminated(one: Node, other: Node) -> bool:
     """Whether two classes share a Literal field whose value tells them apart."""
     if not (isinstance(one, Record) and isinstance(other, Record)) or one.is_tuple:
         return False

@@ -6,8 +6,9 @@ subclasses, NaN and tuples in silence.
 """
 
 import enum
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import msgspec
 
@@ -93,6 +94,18 @@ class Writer:
         self.memo: dict[tuple[int, int], Any] = {}
 
 
+class Change(NamedTuple):
+    """A part was converted to the type `label`, or that class lost or gained fields."""
+
+    label: str
+    lost: Sequence[Any] = ()
+    gained: Sequence[str] = ()
+    renamed: bool = False
+    """The part was stored as a class of another name."""
+    doubtful: bool = False
+    """The fields differ, and no name shows that the part was of this class."""
+
+
 class Source(enum.Enum):
     """Who wrote the JSON that is being read."""
 
@@ -114,10 +127,12 @@ SAME: Final = Source.SAME
 class Reader:
     """The state of one decode. `literal` says that the tree has no tag and breaks no limit."""
 
-    __slots__ = ("literal", "memo", "source")
+    __slots__ = ("changes", "literal", "memo", "source")
 
     def __init__(self, literal: bool = False, source: Source = SAME) -> None:
         self.literal, self.source = literal, source
+        self.changes: list[Change] = []
+        """What the JSON shows of a change of type, if its writer's type is not known."""
         self.memo: dict[tuple[int, int], Any] = {}
 
 

@@ -181,18 +181,63 @@ def test_aliases_may_change():
     assert (vars(renamed), renamed.model_fields_set) == ({"sum": 1, "vat": 0}, {"sum"})
 
 
-def test_a_field_that_moved_to_another_class_is_not_given_its_default():
+@pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.parametrize("name", ["discount", "discount_cents"])
+def test_a_field_that_moved_to_another_class_is_not_given_its_default(name, recorded):
     old_part = make("dataclass", "Part", n=int)
     old = make("dataclass", discount=int, part=old_part)
 
-    def read(**more):
-        new = make("dataclass", part=make("dataclass", "Part", n=int, **more))
-        return dataclasses.asdict(fit(old, new, old(300, old_part(1))))
+    def read(hint, **kept):
+        part = make("dataclass", "Part", n=int, **{name: hint})
+        new = make("dataclass", part=part | int, **kept)
+        return dataclasses.asdict(fit(old, new, old(300, old_part(1)), recorded=recorded))
 
-    with pytest.raises(PayloadError, match=r"holds discount in Order, .* lacks it in Part"):
-        read(discount=int)
-    assert read(discount=Annotated[int, Was(None)]) == {"part": {"n": 1, "discount": 0}}
-    assert read(other=int) == {"part": {"n": 1, "other": 0}}
+    for hint in (int, Annotated[int, Was("discount")]):
+        with pytest.raises(PayloadError, match=rf"holds discount in Order, .* {name} in Part"):
+            read(hint)
+    assert read(Annotated[int, Was(None)]) == {"part": {"n": 1, name: 0}}
+    assert read(int, discount=int) == {"part": {"n": 1, name: 0}, "discount": 300}
+    moved_up = make("dataclass", discount=int, count=int, part=make("dataclass", "Part"))
+    with pytest.raises(PayloadError, match=r"holds n in Part, .* lacks count in Order"):
+        fit(old, moved_up, old(300, old_part(1)), recorded=recorded)
+
+
+Visa = make_dataclass("Visa", [("no", str), ("amount", int)])
+Credit = make_dataclass("Credit", [("no", str), ("amount", int), ("cvv", str)])
+Voucher = make_dataclass("Voucher", [("no", str), ("amount", int)])
+Token = make_dataclass("Token", [("no", str), ("amount", int), ("shop", str, "")])
+Gift, Cash = make_dataclass("Gift", [("amount", int)]), make_dataclass("Cash", [])
+VISA = Visa("4242", 5)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "value"),
+    [
+        (Visa, Credit | Gift, VISA),
+        (Visa, Credit | Cash, VISA),
+        (Visa, Credit | Voucher, VISA),
+        (Visa, Credit | dict[str, Any], VISA),
+        (Visa, Declined | Gift, VISA),
+        (Visa, Declined | Token, VISA),
+        (Visa, Cash | None, VISA),
+        (Any, Credit | Gift, vars(VISA)),
+        (Any, Cash, vars(VISA)),
+        (list[Visa], list[Credit] | list[Gift], [VISA]),
+        (list[Visa], list[Credit] | list[Voucher], [VISA]),
+        (Colour, enum.Enum("Hue", {"RED": "red"}) | enum.Enum("Side", {"RIGHT": "r"}), Colour.RED),
+        (Colour, enum.Enum("Hue", {"RED": "red"}) | str, Colour.RED),
+    ],
+)
+def test_a_value_does_not_become_an_unrelated_class(before, after, value):
+    with pytest.raises(PayloadError, match="was stored as"):
+        fit(before, after, value)
+
+
+@pytest.mark.parametrize("other", [Gift, Cash])
+def test_a_value_of_an_unrecorded_type_does_not_become_an_unrelated_class(other):
+    with pytest.raises(PayloadError, match="nothing says that it was one"):
+        fit(Visa, Credit | other, VISA, recorded=False)
+    assert fit(Visa, Visa | other, VISA, recorded=False) == VISA
 
 
 @pytest.mark.parametrize("recorded", [True, False])
@@ -304,6 +349,61 @@ def test_a_value_that_comes_back_through_a_broker_is_validated_and_kept_whole():
     with pytest.raises(PayloadError, match="refused by Taxed"):
         Codec(Taxed).decode(b'{"net":-1,"$axil.state":{}}', source=Source.ECHO)
     assert Codec(Coupon).decode(b'{"code":"a","$axil.state":{}}', source=Source.ECHO).code == "A"
+
+
+@dataclass
+class Line:
+    qty: Annotated[int, pydantic.Field(gt=0, lt=10)]
+    price: int = pydantic.Field(1, ge=0)
+
+    def __post_init__(self):
+        self.qty *= 100
+
+
+@dataclass
+class Parcel:
+    lines: list[Line]
+
+
+class Delivery(pydantic.BaseModel):
+    parcel: Parcel | None
+
+
+def test_a_dataclass_in_a_model_keeps_to_its_constraints():
+    codec = Codec(tuple[Parcel, Delivery])
+
+    def data(**line):
+        return [{"lines": []}, {"parcel": {"lines": [line]}}]
+
+    for line in ({"qty": 0}, {"qty": 1, "price": -1}, {"qty": 0, "$axil.state": {}}):
+        with pytest.raises(PayloadError, match=r"lines\[0\]\.\w+ was refused by Line"):
+            outside(codec, json.dumps(data(**line)).encode())
+    with pytest.raises(PayloadError, match="refused by Line"):
+        codec.coerce(data(qty=0))
+    assert vars(codec.decode(codec.coerce(data(qty=2)))[1].parcel.lines[0]) == {
+        "qty": 200,
+        "price": 1,
+    }
+
+
+@pytest.mark.parametrize("sender", [Source.SAME, Source.ECHO, Source.OUTSIDE])
+def test_an_event_reads_the_same_if_a_process_without_its_class_stored_it(sender):
+    def outcome(read, *args):
+        try:
+            return codec.encode(read(*args))
+        except PayloadError as error:
+            return str(error)
+
+    for cls, data in (
+        (Account, Codec(Account).encode(Account("s", 3))),
+        (Taxed, b'{"net":-1,"$axil.state":{}}'),
+        (Coupon, b'{"code":"a",\n"other":1,"$axil.state":{"x":1}}'),
+    ):
+        codec = Codec(cls)
+        stored = Place.without_classes(codec.shape_json).relay(data, sender)
+        worker = Place(codec, codec.shape_json)
+        assert outcome(worker.decode, stored) == outcome(codec.decode, data, "the value", sender)
+        assert worker.relay(data, sender) is None
 
 
 def test_outside_json_may_use_a_field_s_earlier_name():
