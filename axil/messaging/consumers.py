@@ -308,6 +308,7 @@ class Replies(Consumer):
         elif not token.compensation:
             codec = runtime._codec(state, step)
             result = codec.coerce(envelope.payload(codec.codec), f"the answer to step {step!r}")
+            result = codec.relay(envelope._data, envelope.writer) or result
             if task is not None:
                 paired = await commands.is_paired(self.hub, state, step, task, envelope.head)
         elif envelope.head.extensions.get(wire.SKIPPED) and _was_carried_out(task):

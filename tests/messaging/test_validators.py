@@ -6,7 +6,7 @@ import attrs
 import pytest
 
 import axil
-from axil import Event, on_event, saga, step
+from axil import Event, Wait, on_event, outbox, saga, step
 from tests.messaging.kit import Exchange, connect, until
 
 pytestmark = pytest.mark.anyio
@@ -71,3 +71,43 @@ async def test_another_app_s_converted_event_is_not_converted_again(sqlite):
         await until(runtime.dead_letters)
         assert "at cents is changed by Order" in (await runtime.dead_letters())[0].reason
     assert till.got == []
+
+
+def asking(name):
+    @saga(name)
+    class Asking:
+        @step(wait=Wait(Order, timeout=60, success="quoted"))
+        @outbox
+        async def ask(self) -> Event[None]:
+            return Event("quote", None)
+
+        @step
+        async def total(self, ask: Order) -> int:
+            return ask.cents
+
+    return Asking
+
+
+class Quotes:
+    @on_event("quote")
+    @outbox
+    async def quote(self) -> Event[Order]:
+        return Event("quoted", Order(3))
+
+
+async def test_a_reply_is_converted_once_if_a_process_without_its_saga_takes_it(sqlite):
+    mine = asking("mine")
+    async with axil.connect(sqlite.url, services=[Quotes()]):
+        pass  # It subscribes, so that the request is kept for it.
+    async with axil.connect(sqlite.url, services=[mine]) as runtime:
+        id = await runtime.start(mine)
+        await until(lambda: runtime.runs(status="waiting"))
+    async with axil.connect(sqlite.url, services=[asking("other"), Quotes()]) as runtime:
+
+        async def answered():
+            return (await runtime.get(id)).status != "waiting"
+
+        await until(answered)
+    async with axil.connect(sqlite.url, services=[mine]) as runtime:
+        await until(lambda: runtime.runs(status="completed"))
+        assert (await runtime.get(id)).result == 300
