@@ -32,7 +32,7 @@ _STANDINGS: dict[tuple[str, str], Standing] = {
 """By a task's phase and its last entry. Any other pair is from a run that has moved since."""
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 """A timeout may reach further than a `datetime` can."""
-_ASIDES = (".succeeded_late", ".reached")
+_ASIDES = (".succeeded_late", ".failed_late", ".reached")
 TROUBLES: dict[str, Trouble] = {"OutcomeUnknown": "unknown", "LateSuccess": "late"}
 """By the type of the error that a run is stuck on."""
 

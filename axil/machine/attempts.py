@@ -11,8 +11,9 @@ The rules that this module keeps:
 - A wait that expires is in doubt, and is not retried.
 - A success that comes after its step was given up proves the effect, which is then compensated
   with that result, once.
-- If an attempt that was cut off succeeds after its repeat has been undone, the effect may be back.
-  The compensation is repeated under its old key, which is harmless if it is not.
+- If an attempt that was cut off succeeds, or ends with an unknown outcome, after its step has been
+  undone, the effect may be back. The compensation is repeated under its old key, which is harmless
+  if it is not.
 - Neither repeats a `@transaction` compensation that could not tell the second call from the first,
   or an undo that was done by hand. A person decides, unless the receiver pairs command and undo.
 - A person also decides if two attempts of a step with a lookup have both succeeded.
@@ -133,7 +134,7 @@ def returned(s: State, event: Returned) -> bool:
 def raised(s: State, event: Raised) -> bool:
     task = s.tasks[event.task]
     if task.phase != "running" or task.serial != event.serial:
-        return proves_effect(event) and _stale(s, task, event)
+        return _stale(s, task, event) if event.result is not None else _fail_late(s, task, event)
     if _supersede(s, task):
         return True
     node, error = s.node(task), event.error
@@ -350,7 +351,7 @@ def _checked(s: State, check: Task, result: Value) -> None:
 
 def proves_effect(event: Event) -> bool:
     """Whether the run must hear of this even from a worker that has lost it."""
-    return isinstance(event, Returned) or (isinstance(event, Raised) and event.result is not None)
+    return isinstance(event, Returned) or (isinstance(event, Raised) and event.effect != NOTHING)
 
 
 def _stale(s: State, task: Task, event: Outcome) -> bool:
@@ -369,6 +370,21 @@ def _stale(s: State, task: Task, event: Outcome) -> bool:
     return False
 
 
+def _fail_late(s: State, task: Task, event: Raised) -> bool:
+    """An error from a worker that had lost the run. Its request may have come after the undo."""
+    node, s.reviewed = s.node(task), False
+    counts = task.role == DO and event.effect != NOTHING and event.serial in task.lost
+    if counts and s.graph.version > 1 and node.child is None and not node.atomic:
+        task.lost = tuple(serial for serial in task.lost if serial != event.serial)
+        s.note_task("failed_late", task, error=event.error)
+        _record_effect(s, task, event.effect)
+        task.refuted = False
+        _undo_once_more(s, task)
+        if task.phase not in (*LIVE, "unsure"):
+            flow.reconsider(s, task)
+    return False
+
+
 def _may_be_a_second_effect(node: Node, task: Task, event: Outcome) -> bool:
     """A step with a lookup need not be idempotent, and its lookup let another attempt begin."""
     repeated = node.lookup is not None and event.serial < task.serial
@@ -378,14 +394,20 @@ def _may_be_a_second_effect(node: Node, task: Task, event: Outcome) -> bool:
 
 
 def _succeed_again(s: State, task: Task, result: Value) -> None:
+    if _undo_once_more(s, task):
+        s.note_task("succeeded_late", task, result)
+        flow.reconsider(s, task)
+
+
+def _undo_once_more(s: State, task: Task) -> bool:
+    """The effect may be back. False if its compensation has yet to begin."""
     undo = None if task.undo is None else s.tasks[task.undo]
     node, called = s.node(task), undo is not None and undo.role == UNDO and undo.serial > 0
     if called and not node.atomic:
         atomic = node.undo is not None and node.undo.atomic
         task.undone, task.redo = False, True
         task.late = s.graph.version > 1 and (atomic or task.by_hand)
-        s.note_task("succeeded_late", task, result)
-        flow.reconsider(s, task)
+    return called and not node.atomic
 
 
 def succeed_late(s: State, task: Task, result: Value, *, paired: bool = False) -> None:

@@ -26,6 +26,7 @@ class Orders(OrderBook):
         return Event("order.placed", order, key=order.id)
 
     @step
+    @transaction
     def accept(self) -> None:
         """Has nothing to do. It is here for its compensation, which is the last to run."""
 

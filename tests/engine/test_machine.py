@@ -194,3 +194,16 @@ def test_resolve_never_takes_a_stuck_step_for_its_stuck_compensation():
     feed(machine.Resolve("a", "the step happened", result=b"2", stated=True))
     assert [state.tasks[id].role for id in state.resting] == [UNDO]
     assert machine.result_of(state, 1) == b"2"
+
+
+def test_a_stalled_worker_s_late_error_is_looked_up_again():
+    state, first, second = stalled_then_repeated(Undo(Policy(), True, takes_result=True))
+    machine.apply(state, Raised(second.task, second.serial, NO, NOTHING, False), 3)
+    assert state.status == "compensated"
+    late = Raised(first.task, first.serial, Failure("OSError", "502"), DOUBT, True)
+    assert machine.proves_effect(late)
+    machine.apply(state, late, 4)
+    (lookup,) = machine.tick(state, 4, 1)
+    machine.apply(state, Returned(lookup.task, lookup.serial, b"1"), 4)
+    (undo,) = machine.tick(state, 4, 1)
+    assert (lookup.role, undo.role, undo.result) == ("lookup", UNDO, b"1")

@@ -91,14 +91,11 @@ def test_the_orchestrated_shop_passes(tmp_path):
         services=services,
         database=engine,
         faults=1,
-        resolve=True,
         max_cases=80,
     )
     engine.dispose()
     assert report.statuses.keys() == {"completed", "compensated"} and report.depth >= 1
     assert report.injected["duplicate"] and report.injected["late"]
-    # No command or undo needs a person. Only a worker that stalls in the first step does.
-    assert report.resolved in ({}, {"accept": 1})
 
 
 def test_the_fastapi_shop_passes(tmp_path):

@@ -20,7 +20,7 @@ _STYLES = {
         "green": "completed item_completed reached",
         "bold red": "stuck",
         "red": "failed expired",
-        "yellow": "suspended retrying interrupted abandoned succeeded_late unknown failing",
+        "yellow": "suspended retrying interrupted abandoned succeeded_late failed_late unknown failing",
         "cyan": "running waiting delayed",
         "bright_blue": "compensating compensated cancelled reverted",
         "dim": "pending skipped",

@@ -8,7 +8,7 @@ import attrs
 from msgspec.structs import replace
 
 from axil.errors import ConfigurationError, PayloadError, Reject
-from axil.machine import Answer, Call, Cut, Outcome, Raised, Results, Returned, State, proves_effect
+from axil.machine import Answer, Call, Cut, Outcome, Results, Returned, State
 from axil.machine.graph import DO, LOOKUP, UNDO
 from axil.runtime.caller import Attempt, Caller
 from axil.runtime.catalog import Catalog
@@ -88,8 +88,6 @@ class Calls:
     """Attempts that were given up, and whose effect has yet to land."""
     in_flight: list[InFlight] = attrs.Factory(list)
     effects: Effects = attrs.Factory(Effects)
-    unfair: bool = False
-    """A stalled attempt has raised by itself. No run hears of that, so no saga could undo it."""
     crashed: str | None = None
     """The step that was cut off last, until the case has seen it."""
 
@@ -170,8 +168,6 @@ class Calls:
         outcome = await self._run(state, attempt, lane)
         self.story.add(f"the stalled attempt of {subject_of(state, attempt.call)} goes on")
         self.story.outcome(self.catalog.sagas[attempt.call.saga], state, attempt.call, outcome)
-        if not proves_effect(outcome) and isinstance(outcome, Raised):
-            self.unfair |= not outcome.error.rejected
         self.world.apply(state, outcome)
 
     async def arrive(self, flight: InFlight, lane: Lane) -> None:

@@ -89,11 +89,6 @@ class Case:
     def run(self) -> Run:
         return self._runtime._view(Snapshot(self._root))
 
-    @property
-    def is_fair(self) -> bool:
-        """Whether a correct saga could have kept its invariant."""
-        return not self._calls.unfair
-
     async def play(self, input: Any, patience: float, *, resolve: bool) -> str | None:
         """Run to the end. Returns what is wrong, if the run did not get there."""
         self._may_resolve = resolve

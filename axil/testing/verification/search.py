@@ -161,7 +161,7 @@ async def _judge(
     run, cause = case.run, None
     if wrong is None:
         try:
-            if not case.is_fair or await resolved(check(case.instance, run)) is not False:
+            if await resolved(check(case.instance, run)) is not False:
                 return
             wrong = "The check returned False."
         except BaseException as error:
