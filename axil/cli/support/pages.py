@@ -20,7 +20,8 @@ _STYLES = {
         "green": "completed item_completed reached",
         "bold red": "stuck",
         "red": "failed expired",
-        "yellow": "suspended retrying interrupted abandoned succeeded_late failed_late unknown failing",
+        "yellow": "suspended retrying interrupted abandoned unknown failing "
+        "succeeded_late failed_late",
         "cyan": "running waiting delayed",
         "bright_blue": "compensating compensated cancelled reverted",
         "dim": "pending skipped",
