@@ -150,11 +150,11 @@ def _ancestors(state: State) -> list[int]:
 
 
 class _Results(Mapping[str, Value]):
-    """What `machine.Results` will hold by the time that one call is made."""
+    """What `machine.Progress` will hold by the time that one call is made."""
 
     def __init__(self, state: State, ancestors: int, role: Role) -> None:
         self._state, self._ancestors, self._role = state, ancestors, role
-        self._settled, self.graph = machine.Results(state), state.graph
+        self._settled, self.graph = machine.Progress.of(state), state.graph
 
     def __getitem__(self, name: str) -> Value:
         if name in self._settled:

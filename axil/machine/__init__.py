@@ -6,6 +6,8 @@ An engine makes a `State` from a `Graph`, feeds it events with `apply`, and asks
 `flow` decides which step goes next, `attempts` what an outcome means, `owing` what a step is owed,
 `steering` and `resolving` what answers and control calls do, `children` how runs follow each other,
 and `deploys` what new code does to a run. Each opens with its rules.
+
+`plan` and `progress` hold none: they spare most runs the machine's work.
 """
 
 from axil.machine.attempts import proves_effect
@@ -38,10 +40,10 @@ from axil.machine.events import (
     Value,
 )
 from axil.machine.flow import error_of, result_of, stuck_on
-from axil.machine.graph import VERSION, Graph, Node, Policy, Undo, Waits
+from axil.machine.graph import VERSION, Graph, Node, Policy, Undo, Waits, load_graph
 from axil.machine.owing import unconfirmed
+from axil.machine.progress import Progress
 from axil.machine.reading import (
-    Results,
     actions,
     awaited,
     children_of,
@@ -74,10 +76,10 @@ __all__ = [
     "Outcome",
     "Parent",
     "Policy",
+    "Progress",
     "Raised",
     "Report",
     "Resolve",
-    "Results",
     "Resume",
     "RetryStep",
     "Returned",
@@ -96,6 +98,7 @@ __all__ = [
     "error_of",
     "expires",
     "failing",
+    "load_graph",
     "needs",
     "owed_steps",
     "position_of",

@@ -3,10 +3,13 @@
 A run stores its graph and keeps its shape. `deploys` says which policies follow the code.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Final, Literal, TypeAlias
 
+import msgspec
 from msgspec import Struct
+
+from axil.errors import Blocked
 
 VERSION = 2
 """The version of the rules. Each part of a journal is replayed by the rules that it was written by.
@@ -119,6 +122,10 @@ class Graph(Struct, frozen=True, dict=True):
     input_shape: str | None = None
 
     @cached_property
+    def as_json(self) -> bytes:
+        return msgspec.json.encode(self)
+
+    @cached_property
     def positions(self) -> dict[str, int]:
         return {node.name: position for position, node in enumerate(self.nodes)}
 
@@ -137,3 +144,12 @@ class Graph(Struct, frozen=True, dict=True):
     @cached_property
     def roots(self) -> list[int]:
         return [position for position, node in enumerate(self.nodes) if not node.after]
+
+
+@lru_cache(maxsize=256)
+def load_graph(data: bytes) -> Graph:
+    """Equal graphs are one object, and so share all that is worked out for them."""
+    graph = msgspec.json.decode(data, type=Graph)
+    if graph.version > VERSION:
+        raise Blocked("the run was started by a newer axil; upgrade this one")
+    return graph

@@ -1,39 +1,13 @@
 """What a state says about its run, for callers and for people."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from axil.machine import flow, owing
 from axil.machine.attempts import FAILING
-from axil.machine.events import Failure, Value
-from axil.machine.graph import DO, LOOKUP, REVIEW, UNDO, Graph, Node, Role
+from axil.machine.events import Failure
+from axil.machine.graph import DO, LOOKUP, REVIEW, UNDO, Node, Role
 from axil.machine.state import BUSY, ENDED, LIVE, UNDOING, State, Task
-
-
-class Results(Mapping[str, Value]):
-    """What each settled step gives to later ones, by name. In a rollback all are settled."""
-
-    __slots__ = ("_state",)
-
-    def __init__(self, state: State) -> None:
-        self._state = state
-
-    @property
-    def graph(self) -> Graph:
-        return self._state.graph
-
-    def __getitem__(self, name: str) -> Value:
-        s = self._state
-        position = s.graph.positions[name]
-        if not (s.backward or s.steps[position].stage in flow.SETTLED):
-            raise KeyError(name)
-        return flow.result_of(s, position)
-
-    def __iter__(self) -> Iterator[str]:
-        return (name for name in self._state.graph.positions if name in self)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
 
 
 def needs(s: State) -> Iterator[tuple[Node, bool]]:

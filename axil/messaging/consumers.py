@@ -28,12 +28,12 @@ from axil.messaging.lines import BATCH
 from axil.messaging.outcomes import Overtaken, Unfit
 from axil.messaging.subscribers import Subscriber
 from axil.messaging.work import PROCEED, Work
+from axil.runtime.batcher import Batcher
 from axil.runtime.cancellation import Cancellation, cancellations
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.identity import Token, digest
 from axil.runtime.loops import in_thread
 from axil.runtime.repeats import Repeatable
-from axil.runtime.sharing import Shared
 from axil.runtime.wrappers import Invoker, awaited
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class Handler(Consumer):
         """Those that are under way."""
         self._threads = anyio.CapacityLimiter(float("inf"))
         self._invoke_async = Invoker(self._threads).invoke
-        self._acknowledgements = Shared(self._acknowledge, BATCH)
+        self._acknowledgements = Batcher(self._acknowledge, BATCH)
         try:
             self._codec = Codec(spec.payload_type)
         except PayloadError as error:
@@ -243,7 +243,7 @@ class Starter(Consumer):
         assert saga.spec.on_event is not None
         super().__init__(hub, saga.spec.on_event.name, [saga.spec.on_event.type])
         self._saga = saga
-        self._admitted, self._records = Shared(self._find, BATCH), Shared(self._record, BATCH)
+        self._admitted, self._records = Batcher(self._find, BATCH), Batcher(self._record, BATCH)
 
     async def _find(self, marks: list[str]) -> set[str]:
         hub = self.hub

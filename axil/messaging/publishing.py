@@ -11,7 +11,7 @@ from axil.messaging.current import Row, acting
 from axil.messaging.dialect import Execute
 from axil.messaging.lines import BATCH, BATCH_BYTES
 from axil.messaging.outages import Unavailable, pauses, report_wait
-from axil.runtime.sharing import Shared
+from axil.runtime.batcher import Batcher
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -44,10 +44,10 @@ class _Publication:
 
 class Publisher:
     def __init__(self, hub: "Hub") -> None:
-        self._hub, self._shared = hub, Shared(self._commit, BATCH, BATCH_BYTES)
+        self._hub, self._shared = hub, Batcher(self._commit, BATCH, BATCH_BYTES)
 
     async def publish(self, row: Row) -> None:
-        shared = self._shared if self._hub.on_loop() else Shared(self._commit, 1)
+        shared = self._shared if self._hub.on_loop() else Batcher(self._commit, 1)
         for count, pause in enumerate(pauses(), 1):
             one = _Publication(row)
             try:

@@ -1,6 +1,6 @@
 """The `Engine` that a `Store` and a worker make together."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, cast
 
@@ -8,32 +8,30 @@ import anyio
 
 from axil import machine
 from axil.errors import Blocked, NotConnected, RunNotFound
-from axil.machine import Control, Note, State
+from axil.machine import Control, Note, Progress, load_graph
 from axil.messaging.current import acting
-from axil.native.courier import not_found
+from axil.native.encrypted import EncryptedStore
 from axil.native.followers import RunFollower, SagaFollower
-from axil.native.journal import Journal, load_graph
+from axil.native.journal import Journal, written_at
+from axil.native.mailer import not_found
 from axil.native.scheduler import POLL
-from axil.native.sealed import SealedStore
 from axil.native.store import Store, Stored
-from axil.native.times import written_at
 from axil.native.waiters import Waiter
-from axil.native.worker import Worker
+from axil.native.worker import CLOSED, Worker
 from axil.native.writer import REFUSALS
 from axil.runtime.caller import Attempt
 from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission
 from axil.runtime.repeats import Repeatable
-
-_CLOSED = "The runtime has been closed. Its runs go on with the next worker."
+from axil.runtime.wakeup import Wakeup
 
 
 class NativeEngine:
     def __init__(self, store: Store, settings: Settings) -> None:
         if settings.cipher:
-            store = cast(Store, SealedStore(store, settings.cipher))
+            store = cast(Store, EncryptedStore(store, settings.cipher))
         self.store, self._settings = store, settings
         self.worker = Worker(store, settings)
-        self._hinted = anyio.Event()
+        self._hinted = Wakeup()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -43,24 +41,24 @@ class NativeEngine:
             try:
                 yield
             finally:
-                self.worker.close(NotConnected(_CLOSED))
+                self.worker.close(NotConnected(CLOSED))
                 tasks.cancel_scope.cancel()
 
     async def drain(self, grace: float) -> None:
         await self.worker.drain(grace)
 
     def _changed(self) -> None:
-        self.worker.wrote()
-        self._hinted.set()
+        self.worker.written.wake()
+        self._hinted.wake()
         self.worker.scheduler.look()
 
     async def _watch_loop(self) -> None:
         """Notice what other processes do to the runs that are held or waited for here."""
         pulse = self._settings.pulses["watcher"]
+        ticket = self._hinted.ticket()
         while True:
-            with anyio.move_on_after(POLL):
-                await self._hinted.wait()
-            self._hinted = anyio.Event()
+            await self._hinted.sleep(POLL, ticket)
+            ticket = self._hinted.ticket()
             try:
                 await self._watch()
                 pulse.worked()
@@ -69,8 +67,8 @@ class NativeEngine:
 
     async def _watch(self) -> None:
         worker = self.worker
-        held = {id: d.journal.version for id, d in worker.drivers.items() if not d.busy}
-        awaited = worker.waiters.by_run.keys() - worker.drivers.keys()
+        held = {id: d.journal.version for id, d in worker.executors.items() if not d.busy}
+        awaited = worker.waiters.by_run.keys() - worker.executors.keys()
         if not (held or awaited):
             return
         sure = [(id, one) for id in awaited for one in worker.waiters.by_run[id] if one.found]
@@ -79,14 +77,16 @@ class NativeEngine:
             if id not in found:
                 waiter.fail(RunNotFound(f"Run {id!r} ended, and was purged before it was read."))
         for id, version in held.items():
-            driver = worker.drivers.get(id)
-            unmoved = driver is not None and not driver.busy and driver.journal.version == version
+            executor = worker.executors.get(id)
+            unmoved = (
+                executor is not None and not executor.busy and executor.journal.version == version
+            )
             if unmoved and id in found and found[id][0] != version:
                 worker.refresh(id)
         rested = [id for id in awaited if id in found and found[id][1] in machine.AT_REST]
         for stored in await self.store.load(rested) if rested else ():
             try:
-                worker.waiters.offer(stored.version, Journal.of(stored).state)
+                worker.waiters.offer(stored.version, Journal.replayed(stored))
             except Exception as error:
                 worker.waiters.fail(error, stored.id)
 
@@ -96,7 +96,7 @@ class NativeEngine:
             if await self.worker.create(submission):
                 return
             if found := await self.store.load([id]):
-                return submission.check(Journal.of(found[0]).state)
+                return submission.check(Journal.replayed(found[0]).state)
         if type(submission) is not Repeatable:
             raise not_found(id)
 
@@ -106,27 +106,27 @@ class NativeEngine:
     async def wait(self, id: str, submission: Submission | None = None) -> Snapshot:
         worker = self.worker
         waiter, step = worker.waiters.add(id), acting.get()
-        driver = worker.driver_of(step) if type(step) is Attempt else None
-        if driver is not None:
-            worker.lend(driver, 1)
+        executor = worker.executor_of(step) if type(step) is Attempt else None
+        if executor is not None:
+            worker.lend(executor, 1)
         try:
             new = submission and await worker.create(submission, waiter)
             version = 0 if new else await self._join(id, submission, waiter)
             return await waiter.rest(version, worker.signal)
         finally:
-            if driver is not None:
-                worker.lend(driver, -1)
+            if executor is not None:
+                worker.lend(executor, -1)
             worker.waiters.remove(id, waiter)
 
     async def _join(self, id: str, submission: Submission | None, waiter: Waiter) -> int:
         """Begin to wait for a run that exists. Returns its version."""
         stored, waiter.found = await self._load(id), True
         if submission is not None or stored.status in machine.AT_REST:
-            state = Journal.of(stored).state
+            journal = Journal.replayed(stored)
             if submission is not None:
-                submission.check(state)
-            if state.status in machine.AT_REST:
-                waiter.offer(stored.version, state)
+                submission.check(journal.state)
+            if journal.outline.status in machine.AT_REST:
+                waiter.offer(stored.version, journal)
         return stored.version
 
     async def _load(self, id: str, after: int | None = None) -> Stored:
@@ -146,18 +146,19 @@ class NativeEngine:
 
     async def _snapshot(self, stored: Stored) -> Snapshot:
         try:
-            state, blocked = Journal.of(stored).state, stored.blocked
+            journal = Journal.replayed(stored)
         except Blocked as error:
             return Snapshot(await self._unread(stored), str(error))
+        state, blocked = journal.outline, stored.blocked
         if machine.wants_key(state) and stored.holder != stored.id:
             blocked = stored.holder
         elif blocked is None and self._settings.worker:
             overdue = stored.due is not None and stored.due <= self.store.now()
             if overdue and state.graph.saga not in self._settings.catalog.instances:
                 blocked = f"no worker has taken it, and this one has no saga {state.graph.saga!r}"
-        return Snapshot(state, blocked)
+        return Snapshot(journal, blocked)
 
-    async def _unread(self, stored: Stored) -> State:
+    async def _unread(self, stored: Stored) -> Progress:
         """What can be told of a run that cannot be replayed here."""
         state, (version, first) = Journal.unread(stored).state, stored.records[0]
         if version > 1:  # A summary stands for the earlier records.
@@ -165,7 +166,7 @@ class NativeEngine:
                 first = whole.records[0][1]
         state.started_at = written_at(first)
         state.now = max(state.started_at, written_at(stored.records[-1][1]))
-        return state
+        return Progress.of(state)
 
     async def counts(self, saga: str | None) -> dict[str, int]:
         return await self.store.count(saga)
@@ -173,28 +174,19 @@ class NativeEngine:
     async def purge(self, age: float, limit: int) -> list[str]:
         return await self.store.purge(self.store.now() - age, limit)
 
-    async def history(self, id: str) -> tuple[State, list[Note]]:
+    async def history(self, id: str) -> tuple[Progress, list[Note]]:
         stored = await self._load(id, after=0)
         journal = Journal(load_graph(stored.graph))
-        notes = [note for version, data in stored.records for note in journal.retell(version, data)]
-        return journal.state, notes
+        notes = [
+            note for version, data in stored.records for note in journal.history_of(version, data)
+        ]
+        return journal, notes
 
     async def follow(self, id: str | None, saga: str | None) -> Follower:
         if id is not None:
-            return RunFollower(self.store, self._pause, await self._load(id, after=0))
+            return RunFollower(self.worker, await self._load(id, after=0))
         _, cursor = await self.store.feed(saga, None)
-        return SagaFollower(self.store, self._pause, saga, cursor)
-
-    def _pause(self) -> Callable[[], Awaitable[None]]:
-        if self.worker.closed:
-            raise NotConnected(_CLOSED)
-        written = self.worker.next_write()
-
-        async def wait() -> None:
-            with anyio.move_on_after(POLL):
-                await written.wait()
-
-        return wait
+        return SagaFollower(self.worker, saga, cursor)
 
     async def send(self, id: str, event: Control) -> bool:
-        return await self.worker.courier.send(id, event)
+        return await self.worker.mailer.send(id, event)

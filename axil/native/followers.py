@@ -1,49 +1,50 @@
 """History as it is written, replayed from the journals of one run or of many."""
 
 from collections import OrderedDict, deque
-from collections.abc import Awaitable, Callable
 
 from axil import machine
-from axil.machine import Note, State
-from axil.native.courier import not_found
-from axil.native.journal import Journal, load_graph
-from axil.native.store import Store, Stored
+from axil.errors import NotConnected
+from axil.machine import Note, Progress, load_graph
+from axil.native.journal import Journal
+from axil.native.mailer import not_found
+from axil.native.scheduler import POLL
+from axil.native.store import Stored
+from axil.native.worker import CLOSED, Worker
 
 _REMEMBERED = 1_000
 """Runs whose state a saga's follower keeps. Any other is replayed from its start when it moves."""
 
-Pause = Callable[[], Callable[[], Awaitable[None]]]
-"""Called before a read. What it returns waits until something may have been written since."""
-
 
 class _Follower:
-    def __init__(self, store: Store, pause: Pause) -> None:
-        self._store, self._pause = store, pause
-        self._notes: deque[tuple[State, Note]] = deque()
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._store = worker, worker.store
+        self._notes: deque[tuple[Progress, Note]] = deque()
         self._ended = False
 
-    async def next(self) -> tuple[State, Note] | None:
+    async def next(self) -> tuple[Progress, Note] | None:
         while not (self._notes or self._ended):
-            wait = self._pause()
+            if self._worker.closed:
+                raise NotConnected(CLOSED)
+            ticket = self._worker.written.ticket()
             if not await self._read():
-                await wait()
+                await self._worker.written.sleep(POLL, ticket)
         return self._notes.popleft() if self._notes else None
 
     async def _read(self) -> bool:
         """Read on. False if there was nothing new."""
         raise NotImplementedError
 
-    def _retell(self, journal: Journal, stored: Stored, first: int, last: int) -> None:
+    def _replay(self, journal: Journal, stored: Stored, first: int, last: int) -> None:
         for version, data in stored.records:
             if journal.version < version <= last:
-                notes = journal.retell(version, data)
+                notes = journal.history_of(version, data)
                 if version >= first:
-                    self._notes.extend((journal.state, note) for note in notes)
+                    self._notes.extend((journal, note) for note in notes)
 
 
 class RunFollower(_Follower):
-    def __init__(self, store: Store, pause: Pause, stored: Stored) -> None:
-        super().__init__(store, pause)
+    def __init__(self, worker: Worker, stored: Stored) -> None:
+        super().__init__(worker)
         self._id, self._journal = stored.id, Journal(load_graph(stored.graph))
         self._take(stored)
 
@@ -55,13 +56,13 @@ class RunFollower(_Follower):
         return bool(found[0].records)
 
     def _take(self, stored: Stored) -> None:
-        self._retell(self._journal, stored, 0, stored.version)
-        self._ended = self._journal.state.status in machine.ENDED
+        self._replay(self._journal, stored, 0, stored.version)
+        self._ended = self._journal.outline.status in machine.ENDED
 
 
 class SagaFollower(_Follower):
-    def __init__(self, store: Store, pause: Pause, saga: str | None, cursor: object) -> None:
-        super().__init__(store, pause)
+    def __init__(self, worker: Worker, saga: str | None, cursor: object) -> None:
+        super().__init__(worker)
         self._saga, self._cursor = saga, cursor
         self._journals: OrderedDict[str, Journal] = OrderedDict()
 
@@ -82,9 +83,9 @@ class SagaFollower(_Follower):
                 if id not in self._journals:
                     self._journals[id] = Journal(load_graph(runs[id].graph))
                 self._journals.move_to_end(id)
-                self._retell(self._journals[id], runs[id], version, version)
+                self._replay(self._journals[id], runs[id], version, version)
         for id in runs:
-            if self._journals[id].state.status in machine.ENDED:
+            if self._journals[id].outline.status in machine.ENDED:
                 del self._journals[id]
         while len(self._journals) > _REMEMBERED:
             self._journals.popitem(last=False)

@@ -1,7 +1,7 @@
 """A run's journal: the machine's inputs, from which its state and its history are replayed."""
 
-import functools
-from typing import cast
+import base64
+from typing import Self, cast
 
 import msgspec
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from axil import machine
 from axil.errors import Blocked
-from axil.machine import Event, Graph, Note, Results, State
+from axil.machine import Event, Graph, Note, Progress, State, load_graph
 from axil.machine.state import Status
 from axil.native.store import Place, Stored
 from axil.runtime.cipher import NO_KEY, is_sealed
@@ -37,6 +37,12 @@ class _Named(Struct):
     saga: str
 
 
+class _Timed(Struct, array_like=True):
+    """As much of a record as every version has."""
+
+    at: float
+
+
 _encode = msgspec.msgpack.Encoder().encode
 _decode_record = msgspec.msgpack.Decoder(Record).decode
 _decode_state = msgspec.msgpack.Decoder(State).decode
@@ -48,102 +54,79 @@ def _decode(data: bytes) -> Record:
     return _decode_record(data)
 
 
-def dump_graph(graph: Graph) -> bytes:
-    return msgspec.json.encode(graph)
+def written_at(record: bytes) -> float:
+    """When a record was written, for a process that cannot replay it."""
+    if not is_sealed(record):
+        return msgspec.msgpack.decode(record, type=_Timed).at
+    # A Fernet token begins with a version byte, and then the second when it was made, in the clear.
+    return float(int.from_bytes(base64.urlsafe_b64decode(record[:12])[1:], "big"))
 
 
-@functools.lru_cache(maxsize=256)
-def load_graph(data: bytes) -> Graph:
-    graph = msgspec.json.decode(data, type=Graph)
-    if graph.version > machine.VERSION:
-        raise Blocked("the run was started by a newer axil; upgrade this one")
-    return graph
+class Journal(Progress):
+    """A run's progress, as of one version of its records."""
 
-
-class Journal:
-    """A state, and the version of the run that it reflects."""
-
-    __slots__ = (
-        "_first_graph",
-        "_records",
-        "_summary_size",
-        "_weight",
-        "results",
-        "state",
-        "version",
-    )
-
-    def __init__(self, graph: Graph) -> None:
-        self.state, self.version, self._first_graph = State(graph), 0, graph
-        self.results = Results(self.state)
-        self._records = self._weight = self._summary_size = 0
+    version = 0
+    _unsummed = _weight = _summary_size = 0
+    """How many records and bytes there are since the last summary, and how large that was."""
 
     @classmethod
-    def of(cls, stored: Stored) -> "Journal":
-        journal = cls(load_graph(stored.graph))
+    def replayed(cls, stored: Stored) -> Self:
+        graph = load_graph(stored.graph)
+        journal = cls(graph)
         for index, (_, data) in enumerate(stored.records):
             record = _decode(data)
             if index == 0 and record.summary is not None:
-                journal.state = _decode_state(record.summary)
-                if not journal.state.graph.nodes:
-                    journal.state.graph = journal._first_graph
-                journal.results = Results(journal.state)
+                state = _decode_state(record.summary)
+                state.graph = state.graph if state.graph.nodes else graph
+                journal = cls.of(state)
                 journal._summary_size = len(record.summary)
             else:
-                journal._replay(record, len(data))
-        journal.version = stored.version
+                journal.advance(record.events, record.at, record.slots)
+                journal._unsummed += 1
+                journal._weight += len(data)
+        journal.version, journal.first_graph = stored.version, graph
         return journal
 
     @classmethod
-    def unread(cls, stored: Stored) -> "Journal":
+    def unread(cls, stored: Stored) -> Self:
         """Enough of a run that cannot be read to put it back as it was."""
-        journal = cls(Graph(msgspec.json.decode(stored.graph, type=_Named).saga, ()))
-        journal.state.id, journal.version = stored.id, stored.version
-        journal.state.status = cast(Status, stored.status)
+        graph = Graph(msgspec.json.decode(stored.graph, type=_Named).saga, ())
+        journal = cls.of(State(graph, stored.id, status=cast(Status, stored.status)))
+        journal.version = stored.version
         return journal
 
-    def retell(self, version: int, data: bytes) -> list[Note]:
+    def history_of(self, version: int, data: bytes) -> list[Note]:
         """Replay the next record, and return the history that it made."""
-        notes: list[Note] = []
-        self.state.notes, self.version = notes, version
-        self._replay(_decode(data), len(data))
-        self.state.notes = None
-        return notes
-
-    def _replay(self, record: Record, size: int) -> None:
-        for event in record.events:
-            machine.apply(self.state, event, record.at)
-        machine.tick(self.state, record.at, record.slots)
-        self._records += 1
-        self._weight += size
+        record, self.version = _decode(data), version
+        return self.advance_with_notes(record.events, record.at, record.slots)
 
     def record(self, events: list[Event], slots: int, place: Place | None) -> bytes:
-        """The record of events and a tick that have just been applied to the state."""
-        record = Record(self.state.now, events, slots)
+        """The record of events and a tick that have just been applied."""
+        record = Record(self.now, events, slots)
         if (
-            self._records >= _SUMMARY_EVERY
+            self._unsummed >= _SUMMARY_EVERY
             and place is not None
             and place.owner is None
             and place.status not in machine.ENDED
             and self._weight * 2 >= self._summary_size
         ):
-            graph = NO_GRAPH if self.state.graph is self._first_graph else self.state.graph
+            graph = NO_GRAPH if self.graph is self.first_graph else self.graph
             record.summary, place.base = _encode(replace(self.state, graph=graph)), True
         data = _encode(record)
-        self._records += 1
+        self._unsummed += 1
         self._weight += len(data)
         return data
 
-
-def place_of(state: State, owner: str | None = None, lease: float | None = None) -> Place:
-    """Where a run in this state stands: leased to `owner`, or else due when it next needs one."""
-    place = Place(state.status, owner, lease)
-    if owner is None:
-        place.due = state.now if machine.wants_worker(state) else machine.wake_at(state)
-    if place.status in machine.AT_REST:
-        place.unconfirmed = bool(machine.unconfirmed(state))
-    if state.failing:
-        place.failing = machine.failing(state)
-    if state.key is not None:
-        place.key, place.queued = state.key, state.status not in machine.ENDED
-    return place
+    def place(self, owner: str | None = None, lease: float | None = None) -> Place:
+        """Where the run stands: leased to `owner`, or else due when it next needs a worker."""
+        state = self.outline
+        place = Place(state.status, owner, lease)
+        if owner is None:
+            place.due = self.now if machine.wants_worker(state) else self.wake_at
+        if place.status in machine.AT_REST:
+            place.unconfirmed = self.has_unconfirmed
+        if state.failing:
+            place.failing = machine.failing(state)
+        if state.key is not None:
+            place.key, place.queued = state.key, state.status not in machine.ENDED
+        return place

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import anyio
 import anyio.lowlevel
 
-from axil.native.driver import Driver
+from axil.native.executor import RunExecutor
 from axil.native.store import Place
 from axil.runtime.clock import Clock
+from axil.runtime.wakeup import Wakeup
 
 if TYPE_CHECKING:
     from axil.native.worker import Worker
@@ -28,21 +29,22 @@ class Scheduler:
         """Runs are waiting in the store for room."""
         self.claiming = False
         """The store may have leased runs to this worker that it has yet to hear of."""
-        self.alarms: dict[Driver, float] = {}
+        self.alarms: dict[RunExecutor, float] = {}
         self.next_due = math.inf
         """When the next run that this worker could claim is due, as far as it knows."""
         self._next_poll = self._asleep_until = 0.0
-        self._wake: anyio.Event | None = None
+        self._wakeup = Wakeup(clock)
+        self.wake = self._wakeup.wake
 
     @property
     def idle(self) -> bool:
-        asleep = self._wake is not None or not self._worker.catalog.instances
+        asleep = self._wakeup.idle or not self._worker.catalog.instances
         return asleep and not self._clock.held
 
     def look(self) -> None:
         """There may be something to claim."""
         self._next_poll = 0.0
-        self.rouse()
+        self.wake()
 
     def placed(self, place: Place) -> None:
         """A write of this process has put a run in this place."""
@@ -50,23 +52,18 @@ class Scheduler:
             self.look()
         elif place.due is not None and place.due < self.next_due and place.blocked is None:
             self.next_due = place.due
-            self.rouse()
+            self.wake()
 
-    def alarm(self, driver: Driver, due: float) -> None:
-        self.alarms[driver] = due
+    def alarm(self, executor: RunExecutor, due: float) -> None:
+        self.alarms[executor] = due
         if due < self._asleep_until:
-            self.rouse()
-
-    def rouse(self) -> None:
-        if self._wake is not None:
-            self._wake.set()
-            self._wake = None
+            self.wake()
 
     async def claim_loop(self) -> None:
         worker = self._worker
         while True:
-            self._wake, now = None, self._store.now()
-            self._ring(now)
+            now = self._store.now()
+            self._sound_alarms(now)
             until = min(self.next_due, self._next_poll)
             if until <= now:
                 room = max(worker.room(), 0)
@@ -80,15 +77,13 @@ class Scheduler:
                     await anyio.lowlevel.checkpoint()
                     continue
                 self.backlog, until = True, now + POLL
-            self._wake = wake = anyio.Event()
             self._asleep_until = min([until, now + POLL, *self.alarms.values()])
-            with self._clock.nap(self._asleep_until - now):
-                await wake.wait()
+            await self._wakeup.sleep(self._asleep_until - now)
 
-    def _ring(self, now: float) -> None:
-        for driver in [driver for driver, due in self.alarms.items() if due <= now]:
-            del self.alarms[driver]
-            self._worker.writer.schedule(driver)
+    def _sound_alarms(self, now: float) -> None:
+        for executor in [executor for executor, due in self.alarms.items() if due <= now]:
+            del self.alarms[executor]
+            executor.wake()
 
     async def _claim(self, room: int, began: float) -> None:
         worker, pulse = self._worker, self._worker.pulses["claimer"]
@@ -115,18 +110,20 @@ class Scheduler:
     async def _renew(self) -> None:
         worker, pulse = self._worker, self._worker.pulses["heartbeat"]
         began, kept = self._store.now(), None
-        held = {id: driver for id, driver in worker.drivers.items() if driver.origin is None}
+        held = {
+            id: executor for id, executor in worker.executors.items() if executor.origin is None
+        }
         try:
             with anyio.fail_after(worker.lease / 2):
                 kept = set(held and await self._store.renew(worker.name, held, worker.lease))
             pulse.worked(again=False)
         except Exception as error:
             pulse.failed(error)
-        for id, driver in held.items():
+        for id, executor in held.items():
             if kept is None:
-                if self._store.now() - driver.leased_at >= worker.lease:
-                    driver.lanes.interrupt()  # Another worker may have its steps by now.
+                if self._store.now() - executor.leased_at >= worker.lease:
+                    executor.interrupt()  # Another worker may have its steps by now.
             elif id in kept:
-                driver.leased_at = max(driver.leased_at, began)
-            elif not driver.gone:
+                executor.leased_at = max(executor.leased_at, began)
+            elif not executor.gone:
                 worker.refresh(id)

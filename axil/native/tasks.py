@@ -1,54 +1,15 @@
-"""The two things that a worker does for every run and every step: start a task, and wake one.
-
-On asyncio, anyio's versions of these cost a third of a whole run, so asyncio's own are used there.
-"""
+"""Starting a task for each run. On asyncio, anyio's way costs several times as much."""
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Coroutine, Generator
-from typing import Any, Protocol
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 import anyio
 import sniffio
 from anyio.abc import TaskGroup
 
 from axil.runtime.cancellation import Cancellation
-
-
-class Signal(Protocol):
-    """Wakes the one task that awaits it. It is done once it is set, or that task is cancelled."""
-
-    def done(self) -> bool: ...
-
-    def set_result(self, result: None, /) -> None: ...
-
-    def __await__(self) -> Generator[Any, None, None]: ...
-
-
-def fire(signal: Signal | None) -> None:
-    if signal is not None and not signal.done():
-        signal.set_result(None)
-
-
-class _EventSignal:
-    def __init__(self) -> None:
-        self._event = anyio.Event()
-
-    def done(self) -> bool:
-        return self._event.is_set()
-
-    def set_result(self, result: None, /) -> None:
-        self._event.set()
-
-    def __await__(self) -> Generator[Any, None, None]:
-        return self._event.wait().__await__()
-
-
-def signals() -> Callable[[], Signal]:
-    """What makes a `Signal` for the running event loop."""
-    if sniffio.current_async_library() == "asyncio":
-        return asyncio.get_running_loop().create_future
-    return _EventSignal
 
 
 class Spawner:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from axil import machine
-from axil.machine import Call, State
+from axil.machine import Call, Progress
 from axil.machine.graph import LOOKUP, UNDO
-from axil.native.tasks import Signal, fire
 from axil.runtime.engine import Snapshot
+from axil.runtime.signals import Signal, fire
 
 
 class Waiter(Struct, eq=False):
@@ -19,9 +19,9 @@ class Waiter(Struct, eq=False):
     _rest: tuple[int, Snapshot] | None = None
     _wake: Signal | None = None
 
-    def offer(self, version: int, state: State) -> None:
+    def offer(self, version: int, run: Progress) -> None:
         if self._rest is None or version > self._rest[0]:
-            self._rest = (version, Snapshot(state))
+            self._rest = (version, Snapshot(run))
             self.wake()
 
     def fail(self, error: BaseException) -> None:
@@ -43,7 +43,7 @@ class Waiter(Struct, eq=False):
                 raise self.error
             await self.news(signal())
         snapshot = self._rest[1]
-        if self.causes and (failure := machine.error_of(snapshot.state)) is not None:
+        if self.causes and (failure := snapshot.progress.error) is not None:
             cause = self.causes.get(failure.step or "")
             snapshot.cause = cause if type(cause).__name__ == failure.type else None
         return snapshot
@@ -64,11 +64,11 @@ class Waiters:
         if not waiters:
             del self.by_run[id]
 
-    def offer(self, version: int, state: State) -> None:
-        """Hand over a state that nothing will change any more, if it is at rest."""
-        if state.status in machine.AT_REST:
-            for waiter in self.by_run.get(state.id, ()):
-                waiter.offer(version, state)
+    def offer(self, version: int, run: Progress) -> None:
+        """Hand over a run that nothing will change any more, if it is at rest."""
+        if run.outline.status in machine.AT_REST:
+            for waiter in self.by_run.get(run.id, ()):
+                waiter.offer(version, run)
 
     def remember(self, id: str, call: Call, exception: BaseException) -> None:
         """Keep a step's exception, for as long as somebody may want it as a cause."""

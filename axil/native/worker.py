@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from axil import machine
 from axil.errors import NotConnected, StoreError
-from axil.native.courier import Courier
-from axil.native.driver import Driver
-from axil.native.journal import NO_GRAPH, Journal, dump_graph
+from axil.native.admission import Slots
+from axil.native.executor import RunExecutor
+from axil.native.journal import NO_GRAPH, Journal
+from axil.native.mailer import RunMailer
 from axil.native.scheduler import Scheduler
-from axil.native.slots import Slots
 from axil.native.store import Origin, Place, Store, Stored
-from axil.native.tasks import Signal, Spawner, fire, signals
+from axil.native.tasks import Spawner
 from axil.native.waiters import Waiter, Waiters
 from axil.native.writer import Writer
 from axil.runtime.caller import Attempt
@@ -23,7 +23,10 @@ from axil.runtime.cancellation import cancellations
 from axil.runtime.engine import Settings, Submission, unsure_start
 from axil.runtime.logs import Reason, log, logger
 from axil.runtime.repeats import Repeatable
+from axil.runtime.signals import Signal, fire, signals
+from axil.runtime.wakeup import Wakeup
 
+CLOSED = "The runtime has been closed. Its runs go on with the next worker."
 _LAST_WRITES = 5.0
 """How long a drain waits for a store that does not answer. Leases take care of the rest."""
 # A run whose caller waits for it here may stand in line here for a moment, up to this many for
@@ -59,38 +62,36 @@ class Worker:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.catalog, self.caller = store, settings.catalog, settings.caller
         self.name, self.lease = secrets.token_hex(6), settings.lease
-        self.patience = max(settings.lease, _LAST_WRITES)
-        """How long whoever starts a run waits for a store that fails."""
-        self.signal, self.scope = signals(), cancellations()
+        self.now, self.signal, self.new_block = store.now, signals(), cancellations()
         self.pulses, self.observers = settings.pulses, settings.observers
         self.draining = self.aborting = self.closed = False
-        self.drivers: dict[str, Driver] = {}
-        self.waiters, self.writer, self.courier = Waiters(), Writer(self), Courier(self)
-        self.scheduler = Scheduler(self, settings.clock)
-        self.slots = Slots(settings.concurrency, Driver.grant_slot)
+        self.executors: dict[str, RunExecutor] = {}
+        self.written = Wakeup()
+        """Is woken when anything may have been written to the store."""
+        patience = max(settings.lease, _LAST_WRITES)
+        self.writer = Writer(store, self.pulses["writer"], self.written, patience)
+        self.pulses["writer"].silence = self._longest_wait
+        self.waiters, self.mailer = Waiters(), RunMailer(self)
+        self.scheduler, self.slots = Scheduler(self, settings.clock), Slots(settings.concurrency)
         self._room, self._queue = settings.concurrency, settings.concurrency * _QUEUE_LENGTH
         self._creating: dict[str, _Creation] = {}
         self._reclaimed: dict[str, tuple[Stored, float]] = {}
-        self._graphs: dict[str, bytes] = {}
-        self._emptied = anyio.Event()
-        self._written: anyio.Event | None = None
+        self._emptied = Wakeup()
 
     def start(self, tasks: TaskGroup) -> None:
         self.tasks, self.spawner = tasks, Spawner(tasks)
-        self.writer.start(tasks)
         if self.catalog.instances:
             tasks.start_soon(self.scheduler.claim_loop)
             tasks.start_soon(self.scheduler.heartbeat_loop)
 
-    def next_write(self) -> anyio.Event:
-        """Is set when anything may have been written to the store."""
-        self._written = self._written or anyio.Event()
-        return self._written
+    def _longest_wait(self) -> float:
+        now, executors = self.now(), self.executors.values()
+        return now - min((executor.waiting_since or now for executor in executors), default=now)
 
-    def wrote(self) -> None:
-        if self._written is not None:
-            self._written.set()
-            self._written = None
+    @property
+    def shares_no_commits(self) -> bool:
+        """Whether a write would gain nothing from a batch."""
+        return len(self.executors) == 1 or not self.store.batches
 
     def room(self) -> int:
         """For how many more runs."""
@@ -113,33 +114,26 @@ class Worker:
             return True
         if self.closed:
             raise NotConnected("The runtime has been closed.")
-        if id in self.drivers:
+        if id in self.executors:
             return False
         now = self.store.now()
         stamp, root = submission.stamp if type(submission) is Repeatable else now, None
         if started.parent is not None:
-            if (parent := self.drivers.get(started.parent.run)) is None:
+            if (parent := self.executors.get(started.parent.run)) is None:
                 return True  # Whoever has taken the parent over starts its child.
             # Every worker that holds this parent gives its child the same stamp.
-            stamp, root = parent.journal.state.started_at, started.parent.root
-        if saga not in self._graphs:
-            self._graphs[saga] = dump_graph(graph)
+            stamp, root = parent.journal.started_at, started.parent.root
         # Runs that have been waiting for room go first.
         owned = saga in self.catalog.instances and not (self.scheduler.backlog or self.draining)
         queued = self._room <= 0
-        driver = self._add(id, Journal(graph), owned and self._room > -self._queue * awaited)
-        if queued and driver.owned:
-            driver.queued_until = now + _QUEUE_TIME
-        driver.origin = Origin(saga, self._graphs[saga], now, root, stamp)
+        executor = self._add(id, Journal(graph), owned and self._room > -self._queue * awaited)
+        if queued and executor.owned:
+            executor.queued_until = now + _QUEUE_TIME
+        executor.origin = Origin(saga, graph.as_json, now, root, stamp)
         creation = self._creating[id] = _Creation(submission, [], waiter)
         # Runs with a key join its line as they are stored, and the writer keeps them in order.
-        at_once = awaited and driver.owned and not queued and started.key is None
-        if at_once and self.writer.leaves_to_lane(driver):
-            driver.events.append(started)
-            self.writer.keep_place(driver)
-            driver.lanes.launch(driver, None)
-        else:
-            driver.feed(started)
+        at_once = awaited and executor.owned and not queued and started.key is None
+        executor.begin(started, alone=at_once and self.shares_no_commits)
         while creation.stored is None:
             if waiter is None:
                 creation.signals.append(signal := self.signal())
@@ -150,134 +144,136 @@ class Worker:
             raise creation.error
         return creation.stored
 
-    def created(self, driver: Driver) -> None:
-        if (creation := self._creating.pop(driver.id, None)) is not None:
+    def created(self, executor: RunExecutor) -> None:
+        if (creation := self._creating.pop(executor.id, None)) is not None:
             creation.end(stored=True)
 
     def take(self, stored: Stored, leased_at: float) -> None:
         """Take on a run that has been claimed."""
-        if stored.id in self.drivers:
+        if stored.id in self.executors:
             # Either its lease ran out here, or the write that lets it go has yet to be reported.
             self._reclaimed[stored.id] = (stored, leased_at)
             self.refresh(stored.id)
             return
-        driver = self._add(stored.id, Journal(NO_GRAPH), True)
-        driver.leased_at = leased_at
-        self.adopt(driver, stored)
+        executor = self._add(stored.id, Journal(NO_GRAPH), True)
+        executor.leased_at = leased_at
+        self.adopt(executor, stored)
 
-    def _add(self, id: str, journal: Journal, owned: bool) -> Driver:
-        driver = self.drivers[id] = Driver(self, id, journal, owned=owned)
+    def _add(self, id: str, journal: Journal, owned: bool) -> RunExecutor:
+        executor = self.executors[id] = RunExecutor(self, id, journal, owned)
         self._room -= owned
-        return driver
+        return executor
 
-    def disown(self, driver: Driver) -> None:
-        """Have the driver put its run back, for whichever worker has room first."""
-        driver.owned, driver.queued_until = False, None
+    def disown(self, executor: RunExecutor) -> None:
+        """Have the executor put its run back, for whichever worker has room first."""
+        executor.owned, executor.queued_until = False, None
         self._room += 1
 
-    def adopt(self, driver: Driver, stored: Stored) -> None:
-        claim = self._reclaimed.get(driver.id)
+    def adopt(self, executor: RunExecutor, stored: Stored) -> None:
+        claim = self._reclaimed.get(executor.id)
         if claim is not None and claim[0].version <= stored.version:
-            del self._reclaimed[driver.id]
+            del self._reclaimed[executor.id]
         try:
-            driver.adopt(stored)
+            executor.adopt(stored)
         except Exception as error:
-            self.drop(driver, error)
-        self.writer.schedule(driver)
+            self.drop(executor, error)
+        executor.wake()
 
     def refresh(self, id: str) -> None:
         """Somebody else has written to this run. If it is held here, reload it."""
-        driver = self.drivers.get(id)
-        if driver is not None and driver.origin is None:
-            driver.stale = True
-            self.writer.schedule(driver)
+        executor = self.executors.get(id)
+        if executor is not None and executor.origin is None:
+            executor.stale = True
+            executor.wake()
 
-    def released(self, driver: Driver, place: Place) -> None:
-        state = driver.journal.state
-        self.waiters.offer(driver.journal.version, state)
+    def released(self, executor: RunExecutor, place: Place) -> None:
+        journal = executor.journal
+        self.waiters.offer(journal.version, journal)
         self.scheduler.placed(place)
         if place.blocked is not None:
-            driver.log(logging.WARNING, "is blocked on this worker: %r", Reason(place.blocked))
-        elif state.status == "stuck":
-            position, error = machine.stuck_on(state)
-            driver.log(logging.ERROR, "is stuck on %r", Reason.of(error), step=position)
+            executor.log(logging.WARNING, "is blocked on this worker: %r", Reason(place.blocked))
+        elif place.status == "stuck":
+            position, error = machine.stuck_on(journal.state)
+            executor.log(logging.ERROR, "is stuck on %r", Reason.of(error), step=position)
         elif logger.isEnabledFor(logging.DEBUG):
-            driver.log(logging.DEBUG, f"is {state.status}")
-        self._forget(driver)
+            executor.log(logging.DEBUG, f"is {place.status}")
+        self._forget(executor)
 
-    def drop(self, driver: Driver, error: BaseException | None = None) -> None:
+    def drop(self, executor: RunExecutor, error: BaseException | None = None) -> None:
         """Let go of a run without a write. If it is still leased here, it falls due in time."""
-        id, creation = driver.id, self._creating.pop(driver.id, None)
+        if executor.gone:
+            return
+        id, creation = executor.id, self._creating.pop(executor.id, None)
         if creation is not None:
             if isinstance(error, StoreError):
                 error = unsure_start(id, error)
             creation.end(False, error)
         elif error is not None:
             log(logging.ERROR, "Run %r cannot go on here", id, run_id=id, exc_info=error)
-        driver.lose()
-        self._forget(driver)
+        executor.lose()
+        self._forget(executor)
 
-    def _forget(self, driver: Driver) -> None:
-        del self.drivers[driver.id]
-        self._room += driver.owned
-        self.scheduler.alarms.pop(driver, None)
-        self.slots.hungry.pop(driver, None)
-        self.slots.give(driver.spare)
-        if driver.id in self._reclaimed:
-            self.take(*self._reclaimed.pop(driver.id))
+    def _forget(self, executor: RunExecutor) -> None:
+        del self.executors[executor.id]
+        self._room += executor.owned
+        self.scheduler.alarms.pop(executor, None)
+        self.slots.waiting.pop(executor, None)
+        self.slots.give(executor.reserved)
+        if executor.id in self._reclaimed:
+            self.take(*self._reclaimed.pop(executor.id))
         if self.scheduler.backlog:
-            self.scheduler.rouse()
+            self.scheduler.wake()
         if self.draining:
             self.check_emptied()
 
-    def driver_of(self, attempt: Attempt) -> Driver | None:
+    def executor_of(self, attempt: Attempt) -> RunExecutor | None:
         """`None` if the call has ended, or is another runtime's."""
-        driver = self.drivers.get(attempt.call.run_id)
-        return driver if driver and driver.calls.get(attempt.call.task) is attempt else None
+        executor = self.executors.get(attempt.call.run_id)
+        return executor if executor and executor.calls.get(attempt.call.task) is attempt else None
 
-    def lend(self, driver: Driver, waits: int) -> None:
+    def lend(self, executor: RunExecutor, waits: int) -> None:
         """A step that waits for another run gives up its room, or the two could wait for ever."""
-        driver.waits += waits
-        more = min(driver.waits, len(driver.calls)) - driver.lent
-        driver.lent += more
+        executor.waits += waits
+        more = min(executor.waits, len(executor.calls)) - executor.lent
+        executor.lent += more
         self._room += more
         self.slots.give(more)
-        self.scheduler.rouse()
+        self.scheduler.wake()
 
     @property
     def idle(self) -> bool:
         """Nothing is under way but calls, and nothing will be until they end or time passes."""
-        quiet = self.writer.idle and self.scheduler.idle and not self.courier.errands
-        return quiet and not any(driver.busy or driver.sending for driver in self.drivers.values())
+        quiet = self.scheduler.idle and not self.mailer.pending_reports
+        return quiet and not any(
+            executor.busy or executor.sending for executor in self.executors.values()
+        )
 
     async def drain(self, grace: float) -> None:
         self.draining = True
-        for driver in self.drivers.values():
-            self.writer.schedule(driver)
+        for executor in self.executors.values():
+            executor.wake()
         await self._until_empty(grace)
         self.aborting = True
-        for driver in self.drivers.values():
-            driver.lanes.interrupt()
+        for executor in self.executors.values():
+            executor.interrupt()
         # A thread cannot be stopped, and its run must stay leased for as long as it runs.
         while not await self._until_empty(_LAST_WRITES):
-            if not any(driver.running for driver in self.drivers.values()):
+            if not any(executor.running for executor in self.executors.values()):
                 break
 
     async def _until_empty(self, seconds: float) -> bool:
         with anyio.move_on_after(seconds):
             while not self._empty:
-                if self._emptied.is_set():
-                    self._emptied = anyio.Event()
-                await self._emptied.wait()
+                await self._emptied.sleep()
         return self._empty
 
     @property
     def _empty(self) -> bool:
-        return not (self.drivers or self.courier.errands or self.scheduler.claiming)
+        return not (self.executors or self.mailer.pending_reports or self.scheduler.claiming)
 
     def check_emptied(self) -> None:
         if self._empty:
-            self._emptied.set()
+            self._emptied.wake()
 
     def close(self, error: BaseException) -> None:
         """Let nobody wait any longer."""
@@ -286,4 +282,5 @@ class Worker:
             creation.end(False, error)
         self._creating.clear()
         self.waiters.fail(error)
-        self.wrote()
+        self.written.wake()
+        self.writer.close()

@@ -46,7 +46,7 @@ from axil.runtime.logs import log
 from axil.runtime.places import result_place
 from axil.runtime.subscription import Subscription
 from axil.runtime.upkeep import Upkeep
-from axil.runtime.views import Entry, Run, RunStatus, StepName, stored_name
+from axil.runtime.views import Entry, Run, RunStatus, StepName, Subject, stored_name
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -99,7 +99,7 @@ class Runtime(Upkeep):
         else:
             snapshot = await self._run_within(limit, submission)
         run = self._view(snapshot)
-        if snapshot.state.status != "completed":
+        if run.status is not RunStatus.COMPLETED:
             raise SagaFailed(_explain(run), run) from _cause(snapshot)
         return run
 
@@ -192,7 +192,7 @@ class Runtime(Upkeep):
             return self._view(await self._found(id, self._engine.wait))
         # Read first, so that even the shortest timeout finds a run that is already at rest.
         snapshot = await self._found(id, self._engine.get)
-        if snapshot.state.status not in machine.AT_REST:
+        if snapshot.progress.outline.status not in machine.AT_REST:
             snapshot = await self._within(limit, id, self._engine.wait(id))
         return self._view(snapshot)
 
@@ -236,8 +236,8 @@ class Runtime(Upkeep):
 
     async def history(self, id: str) -> list[Entry]:
         """Everything that has happened to the run, oldest first."""
-        state, notes = await self._found(id, self._engine.history)
-        return [Entry.of(state, note, self._code(state)) for note in notes]
+        run, notes = await self._found(id, self._engine.history)
+        return [Entry.of(run, note, self._code(run)) for note in notes]
 
     def subscribe(self, id: str | None = None, *, saga: type | str | None = None) -> Subscription:
         """Follow one run from its start to its end, or a saga's runs, or all, from now on."""
@@ -377,16 +377,16 @@ class Runtime(Upkeep):
         position = machine.position_of(state, stored_name(state, self._code(state), step))
         return state, state.graph.nodes[position].name
 
-    def _code(self, state: State) -> CompiledSaga | None:
+    def _code(self, state: Subject) -> CompiledSaga | None:
         return self._catalog.sagas.get(state.graph.saga)
 
     def _codec(self, state: State, step: str) -> Place:
         return result_place(self._code(state), state.graph, step)
 
     def _view(self, snapshot: Snapshot) -> Run:
-        state = snapshot.state
+        run, state = snapshot.progress, snapshot.progress.outline
         status = _STATUSES[state.status]
-        return Run(state.id, state.graph.saga, status, snapshot.blocked, state, self._code(state))
+        return Run(run.id, state.graph.saga, status, snapshot.blocked, run, self._code(state))
 
 
 def read_command(code: CompiledSaga, body: bytes) -> tuple[bytes, dict[str, str] | None]:
@@ -418,7 +418,7 @@ def _explain(run: Run) -> str:
 
 
 def _cause(snapshot: Snapshot) -> BaseException | None:
-    error = machine.error_of(snapshot.state)
+    error = snapshot.progress.error
     if snapshot.cause is not None or error is None or error.step is None:
         return snapshot.cause
     return Reject(error.message) if error.rejected else StepError(f"{error.type}: {error.message}")

@@ -13,7 +13,7 @@ from axil.codec import Codec
 from axil.codec.stored import unwrap
 from axil.declarations import CompensationSpec, RetiredSpec, RetrySpec, SagaSpec, StepSpec, Wait
 from axil.errors import ConfigurationError, Conflict, DefinitionError, PayloadError
-from axil.machine import Graph, Node, Policy, State, Undo, Value, Waits
+from axil.machine import Graph, Node, Policy, State, Undo, Value, Waits, load_graph
 from axil.runtime.identity import digest
 from axil.runtime.places import PLAIN, Places
 
@@ -58,7 +58,8 @@ class CompiledSaga:
         self.retired = {step.name: self._retire(step) for step in spec.retired}
         positions = {step.name: position for position, step in enumerate(spec.steps)}
         nodes = tuple(_node(step, positions) for step in steps)
-        self.graph = Graph(spec.name, nodes, spec.timeout, input_shape=self.input.shape_json)
+        graph = Graph(spec.name, nodes, spec.timeout, input_shape=self.input.shape_json)
+        self.graph = load_graph(graph.as_json)  # The very object that its stored runs get.
         self._places = Places(self, self.graph)
 
     def places(self, graph: Graph) -> Places:
@@ -66,7 +67,7 @@ class CompiledSaga:
         return self._places if graph is self.graph else Places(self, graph)
 
     def places_of(self, results: Mapping[str, Value]) -> Places:
-        """`machine.Results` knows its graph. A plain mapping is of a run that has this code's."""
+        """`machine.Progress` knows its graph. A plain mapping is of a run that has this code's."""
         graph = getattr(results, "graph", self.graph)
         return self._places if graph is self.graph else Places(self, graph)
 

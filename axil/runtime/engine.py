@@ -7,9 +7,10 @@ import attrs
 from msgspec import Struct
 
 from axil.errors import StoreError
-from axil.machine import Control, Graph, Note, Started, State
+from axil.machine import Control, Graph, Note, Progress, Started, State
 from axil.runtime.cipher import Cipher
 from axil.runtime.health import Pulses
+from axil.runtime.views import Subject
 
 if TYPE_CHECKING:
     from axil.runtime.caller import Caller
@@ -40,10 +41,14 @@ class Settings:
 class Snapshot(Struct):
     """A run as it was at one moment. Nothing changes its state any more."""
 
-    state: State
+    progress: Progress
     blocked: str | None = None
     cause: BaseException | None = None
     """The exception that failed it, if that was raised in this process."""
+
+    @property
+    def state(self) -> State:
+        return self.progress.state
 
 
 class Submission(Struct, gc=False):
@@ -93,7 +98,7 @@ class Query:
 class Follower(Protocol):
     """Reads history as it is written. It does nothing between calls, so it holds nobody up."""
 
-    async def next(self) -> tuple[State, Note] | None:
+    async def next(self) -> tuple[Subject, Note] | None:
         """The next note, with its run. `None` once a followed run has ended."""
 
 
@@ -119,7 +124,7 @@ class Engine(Protocol):
 
     async def runs(self, query: Query) -> list[Snapshot]: ...
 
-    async def history(self, id: str) -> tuple[State, list[Note]]: ...
+    async def history(self, id: str) -> tuple[Subject, list[Note]]: ...
 
     async def follow(self, id: str | None, saga: str | None) -> Follower:
         """One run from its start, or else the runs of one saga or of all, from now on."""

@@ -17,7 +17,7 @@ import attrs
 from axil import machine
 from axil.declarations import Event
 from axil.errors import ConfigurationError, PayloadError, Reject
-from axil.machine import Failure, Outcome, Raised, State
+from axil.machine import Failure, Outcome, Progress, Raised
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 from axil.messaging import names, wire
 from axil.messaging.outcomes import Early, Overtaken, Unfit
@@ -151,11 +151,11 @@ class Observers:
         finally:
             self._end("handling", ends, ending)
 
-    def moved(self, state: State) -> None:
+    def moved(self, run: Progress) -> None:
         """The run's status has changed for good. An engine says so once, from any thread."""
-        if state.status not in machine.AT_REST:
+        if run.outline.status not in machine.AT_REST:
             return
-        if (rest := self._guard("rested", self._rest, state)) is None:
+        if (rest := self._guard("rested", self._rest, run)) is None:
             return
         if threading.get_ident() == self._thread:
             self._tell("rested", rest)
@@ -163,15 +163,16 @@ class Observers:
             with suppress(RuntimeError):  # The loop has ended.
                 self._soon(partial(self._tell, "rested", rest))
 
-    def _rest(self, state: State) -> Rest:
-        error = machine.stuck_on(state)[1] if state.status == "stuck" else machine.error_of(state)
+    def _rest(self, run: Progress) -> Rest:
+        state = run.outline
+        error = machine.stuck_on(run.state)[1] if state.status == "stuck" else run.error
         return Rest(
             saga=state.graph.saga,
-            run_id=state.id,
-            started_at=state.started_at,
-            meta=dict(state.meta or {}),
+            run_id=run.id,
+            started_at=run.started_at,
+            meta=run.meta,
             status=state.status,
-            at=state.now,
+            at=run.now,
             parent=None if state.parent is None else state.parent.run,
             error=error and self._discreet(error),
         )

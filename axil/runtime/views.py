@@ -15,7 +15,7 @@ from axil.codec import Codec
 from axil.codec.stored import Place, unwrap
 from axil.declarations.standalone import item_result_type, step_names
 from axil.errors import Blocked, InvalidState, PayloadError
-from axil.machine import Failure, Graph, Note, State, Value
+from axil.machine import Failure, Graph, Note, Progress, State, Value
 from axil.runtime.compiled import CompiledSaga
 from axil.runtime.identity import Token
 from axil.runtime.places import PLAIN, decode
@@ -23,6 +23,8 @@ from axil.runtime.places import PLAIN, decode
 T = TypeVar("T")
 StepName = str | Callable[..., Any]
 """A step's name, or its method."""
+Subject = State | Progress
+"""The run that a note is about. Only its `id` and its `graph` are read."""
 
 
 class RunStatus(StrEnum):
@@ -101,9 +103,10 @@ class Entry:
     """A person's note, a reason, a checkpoint's name or a child's id."""
 
     @classmethod
-    def of(cls, state: State, note: Note, saga: CompiledSaga | None) -> "Entry":
-        result = _read(saga, state.graph, note.step or state.graph.nodes[-1].name, note.result)
-        where = (state.id, state.graph.saga, note.kind, _moment(note.at), note.step, note.item)
+    def of(cls, run: Subject, note: Note, saga: CompiledSaga | None) -> "Entry":
+        graph = run.graph
+        result = note.result and _read(saga, graph, note.step or graph.nodes[-1].name, note.result)
+        where = (run.id, graph.saga, note.kind, _moment(note.at), note.step, note.item)
         return cls(*where, note.attempt, result, RunError.of(note.error), note.detail)
 
 
@@ -121,7 +124,7 @@ class Run:
     status: RunStatus
     blocked: str | None
     """Why it cannot go on: the id of the run that holds its key, or what a worker lacked."""
-    _state: State = attrs.field(repr=False)
+    _progress: Progress = attrs.field(repr=False)
     _code: CompiledSaga | None = attrs.field(repr=False)
 
     def __repr__(self) -> str:
@@ -140,10 +143,14 @@ class Run:
         return (self.id, self.status, self.blocked, self._state.input, self._state.tasks)
 
     @property
-    def _readable(self) -> State:
-        if not self._state.steps:
+    def _state(self) -> State:
+        return self._progress.state
+
+    @property
+    def _readable(self) -> Progress:
+        if not self._progress.outline.steps:
             raise Blocked(self.blocked)
-        return self._state
+        return self._progress
 
     @cached_property
     def input(self) -> Any:
@@ -152,18 +159,17 @@ class Run:
     @cached_property
     def result(self) -> Any:
         """The last step's."""
-        last = len(self._readable.steps) - 1
-        name = self._state.graph.nodes[last].name
-        return _read(self._code, self.graph, name, machine.result_of(self._state, last))
+        value, nodes = self._readable.result_of(-1), self.graph.nodes
+        return _read(self._code, self.graph, nodes[-1].name, value)
 
     @cached_property
     def results(self) -> Mapping[str, Any]:
         """Of each step that completed, undone or not. `None` for a skipped or failed optional."""
-        state = self._readable
+        run = self._readable
         return {
-            node.name: _read(self._code, self.graph, node.name, machine.result_of(state, position))
-            for position, node in enumerate(state.graph.nodes)
-            if _has_result(state, position)
+            node.name: _read(self._code, self.graph, node.name, run.result_of(position))
+            for position, node in enumerate(run.graph.nodes)
+            if _has_result(run.outline, position)
         }
 
     @cached_property
@@ -183,12 +189,12 @@ class Run:
     @property
     def error(self) -> RunError | None:
         """What started the rollback or, without one, what the run is stuck or suspended on."""
-        return RunError.of(machine.error_of(self._state))
+        return RunError.of(self._progress.error)
 
     @property
     def unconfirmed(self) -> list[str]:
         """Steps that failed, may have had an effect all the same, and were not compensated."""
-        return machine.unconfirmed(self._state)
+        return machine.unconfirmed(self._progress.outline)
 
     @property
     def failing(self) -> bool:
@@ -208,7 +214,7 @@ class Run:
     @property
     def graph(self) -> Graph:
         """The steps and edges that it started with, and the policies that it last followed."""
-        return self._state.graph
+        return self._progress.graph
 
     @property
     def children(self) -> Mapping[str, list[str]]:
@@ -222,15 +228,15 @@ class Run:
 
     @property
     def started_at(self) -> datetime:
-        return _moment(self._state.started_at)
+        return _moment(self._progress.started_at)
 
     @property
     def updated_at(self) -> datetime:
-        return _moment(self._state.now)
+        return _moment(self._progress.now)
 
     def token(self, step: StepName, *, compensation: bool = False) -> str | None:
         """The `ctx.token` of the step's present wait, or of its compensation's, if there is one."""
-        state = self._readable
+        state = self._readable.state
         position = machine.position_of(state, stored_name(state, self._code, step))
         request = machine.awaited(state, position, compensation)
         name = state.graph.nodes[position].name
@@ -244,13 +250,16 @@ class Run:
     def result_of(self, step: str) -> Any: ...
     def result_of(self, step: StepName) -> Any:
         """One step's result, as its declared type. Raises if there is none, or it does not fit."""
-        state = self._readable
-        position = machine.position_of(state, stored_name(state, self._code, step))
+        state = self._readable.outline
+        name = stored_name(state, self._code, step)
+        position = machine.position_of(
+            state if name in state.graph.positions else self._state, name
+        )
         name = state.graph.nodes[position].name
         if not _has_result(state, position):
             status = self.steps[name].status
             raise InvalidState(f"Step {name!r} of run {self.id!r} has no result: it is {status}.")
-        value, what = machine.result_of(state, position), f"the result of step {name!r}"
+        value, what = self._progress.result_of(position), f"the result of step {name!r}"
         if self._code is None and not isinstance(step, str):
             place = Place(Codec(item_result_type(step)), state.graph.nodes[position].shape)
         elif self._code is not None and name in self._code.steps:

@@ -92,8 +92,11 @@ class VirtualRuntime(Runtime):
         return handling or not worker.idle or self._calls_under_way()
 
     def _calls_under_way(self) -> bool:
-        drivers, now = cast(NativeEngine, self._engine).worker.drivers.values(), time.monotonic()
-        ages = [now - self._seen.setdefault(a, now) for d in drivers for a in d.calls.values()]
+        executors, now = (
+            cast(NativeEngine, self._engine).worker.executors.values(),
+            time.monotonic(),
+        )
+        ages = [now - self._seen.setdefault(a, now) for e in executors for a in e.calls.values()]
         return any(age < self.patience for age in ages)
 
     async def advance(self, duration: float | timedelta) -> None:

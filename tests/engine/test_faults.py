@@ -114,7 +114,7 @@ async def test_an_outage_fails_no_step_and_repeats_none(url, stored):
 async def test_a_start_in_a_long_outage_fails_and_names_the_run(url):
     async with axil.connect(url, services=[Pair()]) as runtime:
         outage = Outage(runtime, stored=False)
-        outage.on, runtime._engine.worker.patience = True, 0
+        outage.on, runtime._engine.worker.writer.patience = True, 0
         with pytest.raises(StoreError, match="'r' may not have been stored"):
             await runtime.run(Pair, 1, id="r")
         outage.on = False

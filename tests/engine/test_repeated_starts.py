@@ -155,8 +155,8 @@ class Parent:
 async def test_a_child_whose_parent_has_been_taken_over(url, stalls_in):
     charge, stalled, go_on, done = Charge(), anyio.Event(), anyio.Event(), anyio.Event()
     async with axil.connect(url, services=[Parent, charge]) as slow:
-        store, courier = slow._engine.store, slow._engine.worker.courier
-        real_write, real_deliver = store.write, courier.deliver
+        store, mailer = slow._engine.store, slow._engine.worker.mailer
+        real_write, real_deliver = store.write, mailer.deliver
 
         async def stall(where):
             if where == stalls_in:
@@ -175,7 +175,7 @@ async def test_a_child_whose_parent_has_been_taken_over(url, stalls_in):
             finally:
                 done.set()
 
-        store.write, courier.deliver = write, deliver
+        store.write, mailer.deliver = write, deliver
         store.claim = lambda *args: anyio.sleep_forever()
         slow._engine.worker.scheduler._renew = anyio.sleep_forever
         await slow.start(Parent, 1, id="p")

@@ -10,8 +10,8 @@ from cryptography.fernet import Fernet
 import axil
 import axil.testing
 from axil import Blocked, ConfigurationError, RunNotFound, StoreError, compensate, saga, step
+from axil.machine import load_graph
 from axil.messaging import wire
-from axil.native.journal import load_graph
 from axil.runtime import health
 from axil.runtime.cipher import Cipher
 

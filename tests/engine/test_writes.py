@@ -73,7 +73,7 @@ async def test_a_lane_that_is_cancelled_in_its_write_loses_and_repeats_nothing(
             if stored:
                 await real(writes)
             cut.append(version)
-            engine.worker.drivers["x"].lanes.interrupt()
+            next(iter(engine.worker.spawner._tasks)).cancel()
             await anyio.sleep_forever()
 
         engine.store.write = write
@@ -208,15 +208,15 @@ async def test_children_that_start_together_share_a_commit(url, anyio_backend):
 async def test_a_child_that_cannot_be_started_is_left_to_the_next_worker(tmp_path, failing):
     url, child = f"sqlite:///{tmp_path}/axil.db", Child()
     async with axil.connect(url, services=[Parent, child]) as runtime:
-        courier = runtime._engine.worker.courier
-        real = courier.deliver
+        mailer = runtime._engine.worker.mailer
+        real = mailer.deliver
 
         async def deliver(sender, message):
             if message.run == f"p:child[{failing}]":
                 raise RuntimeError("not here")
             await real(sender, message)
 
-        courier.deliver = deliver
+        mailer.deliver = deliver
         await runtime.start(Parent, id="p")
         while "not here" not in ((await runtime.get("p")).blocked or ""):
             await anyio.sleep(0.001)

@@ -9,9 +9,9 @@ import json
 from pathlib import Path
 
 from axil import machine
-from axil.machine import Answer, Cut, Raised, Resolve, Resume, Returned, Sent, owing
+from axil.machine import Answer, Cut, Raised, Resolve, Resume, Returned, Sent, load_graph, owing
 from axil.machine.events import UNKNOWN, Failure, KeyGranted
-from axil.native.journal import Journal, load_graph
+from axil.native.journal import Journal
 
 FILE = Path(__file__).with_name("format_1") / "journals.json.gz"
 JOURNALS = json.loads(gzip.decompress(FILE.read_bytes()))
@@ -20,7 +20,7 @@ JOURNALS = json.loads(gzip.decompress(FILE.read_bytes()))
 def replay(stored, count):
     journal = Journal(load_graph(stored["graph"].encode()))
     for data, status, history in stored["records"][:count]:
-        notes = journal.retell(0, base64.b64decode(data))
+        notes = journal.history_of(0, base64.b64decode(data))
         assert " ".join(f"{note.kind}:{note.step or ''}" for note in notes) == history
         assert journal.state.status == status
     return journal.state

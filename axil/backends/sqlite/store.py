@@ -13,9 +13,9 @@ from axil.backends.sqlite.session import Session
 from axil.errors import StoreError
 from axil.native import Stored, Write
 from axil.native.sql import DatabaseClock
+from axil.runtime.batcher import Batcher
 from axil.runtime.engine import Query
 from axil.runtime.logs import log
-from axil.runtime.sharing import Shared
 
 # Where the disk flushes in microseconds, going to a thread and back costs as much as the commit.
 # So while small writes are that quick they are made on the event loop, if no lock is in the way.
@@ -39,8 +39,8 @@ class SqliteStore:
         self._excess = 0.0
         """The same for how much longer than quick a larger batch takes."""
         self.batches = 1
-        self._amendments: Shared[writing.Amendment, None] = Shared(self._amend_all, _SHARERS)
-        self._loads: Shared[str, list[Stored]] = Shared(
+        self._amendments: Batcher[writing.Amendment, None] = Batcher(self._amend_all, _SHARERS)
+        self._loads: Batcher[str, list[Stored]] = Batcher(
             lambda ids: self._reads.run(reading.load, ids, None), _SHARERS
         )
 

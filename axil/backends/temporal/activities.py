@@ -39,7 +39,7 @@ from axil.machine import (
     Cancel,
     Cut,
     Outcome,
-    Results,
+    Progress,
     Returned,
     Revised,
     Value,
@@ -266,7 +266,7 @@ class Activities:
             execution = await self._read(
                 lambda found: job.task in found.calls and found.calls[job.task].serial >= job.serial
             )
-            call, results = execution.calls[job.task], Results(execution.state)
+            call, results = execution.calls[job.task], Progress.of(execution.state)
             if call.serial != job.serial:  # It timed out, and has been made again.
                 raise _declined()
             if job.graph != self._digests.get(call.saga):

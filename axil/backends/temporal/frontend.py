@@ -24,7 +24,7 @@ from axil.backends.temporal.wire import Address
 from axil.backends.temporal.workers import Workers
 from axil.backends.temporal.workflow import Host
 from axil.errors import Blocked, Conflict, NotConnected, RunNotFound, StoreError, Unsupported
-from axil.machine import Call, Control, Note, State
+from axil.machine import Call, Control, Note, Progress, State
 from axil.machine.graph import DO, PLAN
 from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission, unsure_start
 from axil.runtime.logs import log
@@ -162,7 +162,9 @@ class TemporalEngine:
         error = machine.error_of(state)
         cause = waiter.exceptions.get(error.step or "") if error else None
         return Snapshot(
-            state, None, cause if error and type(cause).__name__ == error.type else None
+            Progress.of(state),
+            None,
+            cause if error and type(cause).__name__ == error.type else None,
         )
 
     async def _rest(self, id: str) -> State:
@@ -188,8 +190,8 @@ class TemporalEngine:
         try:
             execution = await reading.latest(self._server, id)
         except Blocked as error:
-            return Snapshot(await reading.unread(self._server, id), str(error))
-        return Snapshot(execution.state, await self._blocked(execution))
+            return Snapshot(Progress.of(await reading.unread(self._server, id)), str(error))
+        return Snapshot(Progress.of(execution.state), await self._blocked(execution))
 
     async def _blocked(self, execution: Execution) -> str | None:
         state, address = execution.state, execution.address

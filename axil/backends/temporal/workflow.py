@@ -53,7 +53,7 @@ class Host:
     lease: float = 8.0
     rested: Callable[[str], object] = lambda id: None
     """Told of a run that is at rest while its workflow stays open."""
-    moved: Callable[[machine.State], object] = lambda state: None
+    moved: Callable[[machine.Progress], object] = lambda run: None
     """Told of each change of a run's status, and not again in a replay."""
 
 
@@ -193,7 +193,7 @@ class SagaWorkflow:
         if state.status != self._journal.told:
             self._journal.told = state.status
             if not workflow.unsafe.is_replaying():
-                self.host.moved(state)
+                self.host.moved(machine.Progress.of(state))
 
     def _apply(self, arrival: _Arrival) -> bool:
         """False if the machine refused the event."""
@@ -209,7 +209,7 @@ class SagaWorkflow:
 
     def _perform(self, calls: list[Call]) -> None:
         small = calls and self._room.used <= wire.INLINE
-        results = dict(machine.Results(self._state)) if small else {}
+        results = dict(machine.Progress.of(self._state)) if small else {}
         for call in calls:
             job = wire.Perform(
                 call.task, call.serial, self._digest, self._room.allowance, self._confirms(call)

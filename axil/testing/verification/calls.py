@@ -8,7 +8,7 @@ import attrs
 from msgspec.structs import replace
 
 from axil.errors import ConfigurationError, PayloadError, Reject
-from axil.machine import Answer, Call, Cut, Outcome, Results, Returned, State
+from axil.machine import Answer, Call, Cut, Outcome, Progress, Returned, State
 from axil.machine.graph import DO, LOOKUP, UNDO
 from axil.runtime.caller import Attempt, Caller
 from axil.runtime.catalog import Catalog
@@ -92,7 +92,7 @@ class Calls:
     """The step that was cut off last, until the case has seen it."""
 
     def prepare(self, state: State, call: Call) -> Attempt:
-        return self.caller.prepare(call, Results(state))
+        return self.caller.prepare(call, Progress.of(state))
 
     async def make(self, state: State, attempt: Attempt, lane: Lane) -> None:
         call = attempt.call

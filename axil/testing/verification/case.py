@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from axil.machine import ENDED, Cancel, Resume, State
+from axil.machine import ENDED, Cancel, Progress, Resume, State
 from axil.machine.graph import DO, LOOKUP, PLAN, UNDO
 from axil.machine.state import BUSY, Task
 from axil.messaging.consumers import Replies
@@ -87,7 +87,7 @@ class Case:
 
     @property
     def run(self) -> Run:
-        return self._runtime._view(Snapshot(self._root))
+        return self._runtime._view(Snapshot(Progress.of(self._root)))
 
     async def play(self, input: Any, patience: float, *, resolve: bool) -> str | None:
         """Run to the end. Returns what is wrong, if the run did not get there."""

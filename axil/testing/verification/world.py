@@ -11,9 +11,20 @@ import anyio
 from msgspec.structs import replace
 
 from axil import machine
-from axil.machine import Call, Event, Graph, KeyGranted, Note, Returned, Sent, Started, State
+from axil.machine import (
+    Call,
+    Event,
+    Graph,
+    KeyGranted,
+    Note,
+    Progress,
+    Returned,
+    Sent,
+    Started,
+    State,
+)
 from axil.machine.graph import REVIEW
-from axil.native.courier import not_found
+from axil.native.mailer import not_found
 from axil.runtime.catalog import Catalog
 from axil.runtime.engine import Follower, Query, Snapshot, Submission
 from axil.testing.clock import VirtualClock
@@ -123,7 +134,7 @@ class World:
     async def get(self, id: str) -> Snapshot:
         state = self._state(id)
         holder = self._lines[state.key][0].id if state.key and machine.wants_key(state) else None
-        return Snapshot(_copy(state), holder)
+        return Snapshot(Progress.of(_copy(state)), holder)
 
     async def runs(self, query: Query) -> list[Snapshot]:
         states = list(reversed(self.states.values()))

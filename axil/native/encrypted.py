@@ -12,7 +12,7 @@ from axil.runtime.cipher import Cipher
 from axil.runtime.engine import Query
 
 
-class SealedStore:
+class EncryptedStore:
     """A record that no key opens is passed on sealed, so that it blocks only its own run."""
 
     def __init__(self, store: Store, cipher: Cipher) -> None:

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from axil.errors import StoreError
-from axil.runtime.sharing import Shared
+from axil.runtime.batcher import Batcher
 
 pytestmark = pytest.mark.anyio
 
@@ -25,7 +25,7 @@ class Disk:
     def __init__(self, sees_through=False):
         self.sees_through = sees_through
         self.batches, self.turns = [], anyio.Semaphore(0)
-        self.shared = Shared(self.write, 5, 100)
+        self.shared = Batcher(self.write, 5, 100)
 
     async def write(self, items):
         self.batches.append(items)
@@ -146,7 +146,7 @@ async def test_a_batch_sees_no_caller_s_context():
         who.set(name)
         await shared.add(name)
 
-    shared = Shared(serve, 5)
+    shared = Batcher(serve, 5)
     await asyncio.gather(*map(add, "abc"))
     assert seen == [("a", ["a"]), (None, ["b", "c"])]
 
@@ -174,7 +174,7 @@ def test_an_exit_inside_a_batch_lets_its_callers_go():
         raise SystemExit
 
     async def main():
-        await Shared(serve, 5).add("a", recall=lambda: False)
+        await Batcher(serve, 5).add("a", recall=lambda: False)
 
     with pytest.raises(SystemExit):
         asyncio.run(main())
@@ -188,7 +188,7 @@ def test_ctrl_c_on_trio_recalls_an_item():
         await trio.sleep_forever()
 
     async def main():
-        await Shared(serve, 5).add("a", recall=lambda: not recalled.append("a"))
+        await Batcher(serve, 5).add("a", recall=lambda: not recalled.append("a"))
 
     with pytest.raises(KeyboardInterrupt):
         trio.run(main)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from axil import machine
 from axil.errors import Blocked, RunNotFound, StoreError
 from axil.machine import Event, Graph, Message, Report, Started, State
-from axil.native.journal import NO_GRAPH, Journal, place_of
+from axil.native.journal import NO_GRAPH, Journal
 from axil.native.store import Place, Stored, Write
-from axil.native.writer import persist
+from axil.runtime.backoff import persist
 from axil.runtime.engine import Submission
 from axil.runtime.logs import log
 from axil.runtime.places import for_child, for_parent
@@ -24,10 +24,10 @@ def not_found(id: str) -> RunNotFound:
     return RunNotFound(f"No run has the id {id!r}.")
 
 
-class Courier:
+class RunMailer:
     def __init__(self, worker: "Worker") -> None:
         self._worker, self._store = worker, worker.store
-        self.errands = 0
+        self.pending_reports = 0
         """Late successes on their way to the store."""
 
     async def send(self, id: str, event: Event) -> bool:
@@ -48,12 +48,11 @@ class Courier:
 
         def decide(stored: Stored) -> Write:
             nonlocal counted, place, journal, before
-            journal, before = Journal.of(stored), stored.status
+            journal, before = Journal.replayed(stored), stored.status
             arrived = for_parent(event, sender, journal.state)
             events: list[Event] = [*machine.upgrade(journal.state), arrived]
-            now = self._store.now()
-            *_, counted = [machine.apply(journal.state, each, now) for each in events]
-            place = place_of(journal.state, stored.owner)
+            counted = journal.apply(events, self._store.now())
+            place = journal.place(stored.owner)
             if stored.owner is not None:
                 place.due = stored.due
             return Write(id, stored.version, journal.record(events, 0, place), place)
@@ -61,23 +60,23 @@ class Courier:
         if not await self._store.amend(id, decide):
             raise not_found(id)
         if self._worker.observers is not None and place.status != before:
-            self._worker.observers.moved(journal.state)
+            self._worker.observers.moved(journal)
         self._worker.refresh(id)
         self._worker.scheduler.placed(place)
         if place.owner is None:
-            self._worker.waiters.offer(journal.version + 1, journal.state)
-        self._worker.wrote()
+            self._worker.waiters.offer(journal.version + 1, journal)
+        self._worker.written.wake()
         return counted, journal.state
 
     async def deliver(self, sender: State, message: Message) -> None:
         """Carry a message between a parent and its child."""
         event, sagas = message.event, self._worker.catalog.sagas
         if not isinstance(event, Started):
-            driver = self._worker.drivers.get(message.run)
-            here = driver is not None and driver.origin is None and driver.blocked is None
-            if driver is not None and here:
-                arrived = for_parent(event, sender.graph, driver.journal.state)
-                if await driver.tell(arrived):
+            executor = self._worker.executors.get(message.run)
+            here = executor is not None and executor.origin is None and executor.blocked is None
+            if executor is not None and here:
+                arrived = for_parent(event, sender.graph, executor.journal.state)
+                if await executor.tell(arrived):
                     return
             with suppress(RunNotFound):
                 await persist(partial(self._amend, message.run, event, sender.graph))
@@ -89,21 +88,21 @@ class Courier:
         if await persist(partial(self._worker.create, Submission(sagas[name], event))):
             return
         found = await persist(partial(self._store.load, [event.id]))
-        if Journal.of(found[0]).state.parent != event.parent:
+        if found and Journal.replayed(found[0]).state.parent != event.parent:
             await persist(partial(self._amend, sender.id, machine.unborn(event)))
 
-    def salvage(self, id: str, events: Iterable[Event]) -> None:
+    def report_late_successes(self, id: str, events: Iterable[Event]) -> None:
         """Pass on the successes of a run that was lost, since each proves an effect."""
         for event in events:
             if machine.proves_effect(event) and not self._worker.closed:
-                self.errands += 1
-                self._worker.tasks.start_soon(self._salvage, id, event)
+                self.pending_reports += 1
+                self._worker.tasks.start_soon(self._report_late_success, id, event)
 
-    async def _salvage(self, id: str, event: Event) -> None:
+    async def _report_late_success(self, id: str, event: Event) -> None:
         try:
             await persist(partial(self._amend, id, event))
         except Exception as error:
             log(logging.ERROR, "Run %r: a late success is lost", id, run_id=id, exc_info=error)
         finally:
-            self.errands -= 1
+            self.pending_reports -= 1
             self._worker.check_emptied()

@@ -1,0 +1,484 @@
+"""The loop that runs a saga: apply what has happened, store that, and make the calls.
+
+Nothing that the machine asks for is done before the write that records it is stored. If a write is
+refused, somebody else has written to the run. The executor then reloads the run, and goes on only
+if this worker is still its owner.
+"""
+
+import logging
+from collections.abc import Collection, Sequence
+from contextvars import copy_context
+from typing import TYPE_CHECKING
+
+import anyio
+import anyio.lowlevel
+
+from axil import machine
+from axil.errors import Blocked, StoreError
+from axil.machine import Call, Cut, Event, KeyGranted, Message, Outcome, Revised, Sent
+from axil.native.journal import Journal
+from axil.native.store import Origin, Place, Stored, Write
+from axil.native.writer import Purged, Queued
+from axil.runtime.backoff import persist
+from axil.runtime.caller import Attempt
+from axil.runtime.cancellation import Cancellation
+from axil.runtime.failures import failure_of
+from axil.runtime.logs import log
+from axil.runtime.signals import Signal, fire
+
+if TYPE_CHECKING:
+    from axil.native.worker import Worker
+
+_MAX_EVENTS = 50
+"""For one record. At the codec's limit for each, that is still a value that databases take."""
+_WRITES_IN_A_ROW = 8
+"""Neither a call nor a write need suspend, so after this many a run lets other tasks go first."""
+_LARGE, _LINGER, _NEAR = 32, 1.0, 61.0
+"""A run with this many tasks is slow to replay. So it is held for a moment after it falls idle, or
+after its next timer if that is near."""
+_MAX_AVOIDED = 32
+_BLOCKED_PAUSE = 1.0
+"""Keeps more workers than `avoid` can name from passing a blocked run around in a tight loop."""
+
+
+class RunExecutor:
+    """One run, while this worker holds it.
+
+    Each call that is under way has a task in `_execute`. One of those tasks at a time, the one that
+    has made the executor `busy`, applies and stores the run's events. A run with no branches
+    therefore stays on one task from its start to its end.
+    """
+
+    # What most runs never change.
+    origin: Origin | None = None
+    """Given until a new run's first write is stored."""
+    blocked: str | None = None
+    stale = False
+    """Somebody else has written to the run."""
+    gone = False
+    """The run has been released or lost."""
+    sending = False
+    queued_until: float | None = None
+    """It is a new run that waits here for a slot. After this time, any worker may have it."""
+    waits = lent = 0
+    """How many runs its steps are waiting for, and how many slots it has lent for that."""
+    _queued: Queued | None = None
+    _sent_write = False
+    """The write that is under way has gone to the store, though its task may not hear back."""
+    _avoid: str | None = None
+    _linger_until = 0.0
+    _listeners: tuple[Signal, ...] = ()
+
+    def __init__(self, worker: "Worker", id: str, journal: Journal, owned: bool) -> None:
+        self.worker, self.id, self.journal = worker, id, journal
+        self.owned = owned
+        """False if it only stores a new run, for any worker to claim."""
+        self.events: list[Event] = []
+        """Those that are not stored yet."""
+        self.calls: dict[int, Attempt] = {}
+        """By task, from the record that starts them to their outcomes. Each takes up a slot."""
+        self.reserved = 0
+        """Slots that are kept for it until its next record."""
+        self.busy = self._woken = False
+        self.leased_at = 0.0
+        self.waiting_since: float | None = None
+        """When it began the write or the reload that is under way."""
+        self._write: Write | None = None
+        """The write that is under way. It holds `_taken` events, and starts `_starting`."""
+        self._taken = 0
+        self._starting: list[Attempt] = []
+        self._unmade: list[Attempt] = []
+        """Calls whose start is stored."""
+        self._status: str | None = None
+        """What the store has."""
+        self._placed: str | None = None
+        """The same, once this executor has written the run's place."""
+
+    async def _execute(self, block: Cancellation, attempt: Attempt | None) -> None:
+        """Make the call, if one is given. Then go on with the run, unless another task is."""
+        worker, context, writes = self.worker, copy_context(), 0
+        in_charge = attempt is None
+        with block:
+            try:
+                while not (self.gone or worker.closed):
+                    if attempt is not None:
+                        if block.spent or worker.aborting:
+                            break
+                        self._finish(attempt, await worker.caller.run(attempt))
+                        attempt = None
+                        # What a step sets or cancels in its task must not reach the next step.
+                        if self.busy or self.gone or block.spent or copy_context() != context:
+                            break
+                        self.busy = in_charge = True
+
+                    self._woken = False
+                    if self.stale and self._write is None:
+                        await self._reload()
+                    elif (write := self._write or self._apply()) is None:
+                        self._act()
+                    else:
+                        await self._store(write)
+
+                    if self._unmade:
+                        attempt = self._make_calls(block)
+                    if not self._woken:
+                        self.busy = in_charge = False
+                        if attempt is None:
+                            return
+                    if (writes := writes + 1) % _WRITES_IN_A_ROW == 0:
+                        await anyio.lowlevel.checkpoint()
+            except BaseException as error:
+                # Not passed on: to a task group, a cancelled child means that all must stop.
+                if isinstance(error, GeneratorExit) or worker.closed:
+                    raise
+                if isinstance(error, Exception) and attempt is None:
+                    worker.drop(self, error)
+                elif isinstance(error, Exception):
+                    log(logging.ERROR, "A call broke off", run_id=self.id, exc_info=error)
+            finally:
+                worker.spawner.ended(block)
+                if attempt is not None:
+                    crash = not (block.cancel_called or worker.aborting)
+                    self._finish(attempt, Cut(attempt.call.task, attempt.call.serial, crash))
+                if in_charge:
+                    self.busy = False
+                if in_charge or self._woken:
+                    self.wake()
+
+    def wake(self) -> None:
+        """Have the run looked at again, by the task that is busy with it or else by a new one."""
+        self._woken = True
+        if not (self.busy or self.gone or self.worker.closed):
+            self.busy = True
+            block = self.worker.new_block()
+            self.worker.spawner.start(block, self._execute, block, None)
+
+    # Applying
+
+    def begin(self, started: Event, *, alone: bool) -> None:
+        """Start a new run. New runs take slots, and join a batch, in the order of these calls."""
+        self.events.append(started)
+        self.wake()
+        try:
+            if (write := self._apply()) is not None and not alone:
+                self._queued = self.worker.writer.queue(write)
+        except Exception as error:
+            self.worker.drop(self, error)
+
+    def _apply(self) -> Write | None:
+        """Apply what has happened, and return the write that records it, if one is needed."""
+        worker, journal, events, now = self.worker, self.journal, self.events, self.worker.now()
+        if self.queued_until is not None:
+            self._check_queue(now)
+        active = self.owned and self.blocked is None and not worker.draining
+        if len(events) > _MAX_EVENTS:
+            events = events[:_MAX_EVENTS]
+        slots = self.reserved + worker.slots.free if active else 0
+        if slots < 0:
+            slots = 0
+        state = journal.outline
+        changed = bool(
+            events
+            or (slots and state.ready and state.turn)
+            or (active and (journal.wake_at or now + 1) <= now)
+        )
+        if changed and (calls := journal.advance(events, now, slots)):
+            self._prepare(calls)
+        spare, self.reserved = self.reserved - len(self._starting), 0
+        if spare:
+            worker.slots.give(spare)
+        if self.stale:
+            return None
+        self._taken, state, place = len(events), journal.outline, None
+        if not (self.calls or self._stays(now, active, changed)):
+            place = self._release(now)
+        elif (
+            state.status != self._placed
+            or now - self.leased_at > worker.lease / 2
+            or (state.failing and changed)
+        ):
+            place = journal.place(worker.name, worker.lease)
+        elif not changed:
+            return None
+        record = journal.record(events, slots, place) if changed else None
+        self._write = Write(self.id, journal.version, record, place, self.origin)
+        self.waiting_since = now
+        return self._write
+
+    def _prepare(self, calls: Sequence[Call]) -> None:
+        """Decode the calls' arguments. If that fails, a reload of the run takes them back."""
+        try:
+            for call in calls:
+                self.calls[call.task] = attempt = self.worker.caller.prepare(call, self.journal)
+                self._starting.append(attempt)
+        except Exception as error:
+            self._forget_calls(self._starting)
+            self._block(error)
+            self.stale = self._woken = True
+
+    def _check_queue(self, now: float) -> None:
+        if self.journal.outline.begun or self.reserved or self.worker.slots.free > 0:
+            self.queued_until = None
+        elif (self.queued_until or now) <= now:
+            self.worker.disown(self)
+
+    def _stays(self, now: float, active: bool, changed: bool) -> bool:
+        """Whether to hold a run that has no call under way."""
+        state = self.journal.outline
+        return (
+            self.sending
+            or len(self.events) > self._taken
+            or (len(state.tasks) >= _LARGE and self._lingers(now, changed and active))
+            or (active and machine.wants_worker(state))
+        )
+
+    def _lingers(self, now: float, moved: bool) -> bool:
+        if moved:
+            due = self.journal.wake_at or now
+            self._linger_until = (max(due, now) if due < now + _NEAR else now) + _LINGER
+        if (
+            self.worker.room() <= 0
+            or self.blocked
+            or self.journal.outline.status in machine.AT_REST
+        ):
+            self._linger_until = 0.0
+        return now < self._linger_until
+
+    def _release(self, now: float) -> Place:
+        place = self.journal.place()
+        if self.blocked is not None:
+            avoided = (self._avoid or "").split()
+            place.blocked = self.blocked
+            place.avoid = " ".join([*avoided[-_MAX_AVOIDED:], self.worker.name])
+            place.due = now + _BLOCKED_PAUSE * (len(avoided) > _MAX_AVOIDED)
+        return place
+
+    def _block(self, error: Exception) -> None:
+        """This worker cannot take the run further. That is never the run's fault."""
+        failure = failure_of(error, None)
+        prefix = "" if isinstance(error, Blocked) else f"{failure.type}: "
+        self.blocked = prefix + failure.message.replace("\0", "")
+
+    # Storing
+
+    async def _store(self, write: Write) -> None:
+        worker, writer, queued = self.worker, self.worker.writer, self._queued
+        repeats, self._sent_write, self._queued = self._sent_write, True, None
+        refused: Collection[str] | Exception | None = None
+        try:
+            if queued is None and not repeats:
+                if len(self.calls) == len(self._starting) and worker.shares_no_commits:
+                    try:
+                        refused = await writer.write_now([write])
+                    except StoreError as error:
+                        refused = error
+                else:
+                    queued = writer.queue(write)
+            if queued is not None:
+                await queued.ended
+                refused = queued.outcome
+            if refused is None or isinstance(refused, Exception):
+                refused = await writer.repeat(write)
+        except Purged:
+            refused = [self.id]
+            worker.created(self)
+        began = self.waiting_since or 0.0
+        self._write, self.waiting_since, self._sent_write = None, None, False
+        if self.id in refused:
+            self._refused(write)
+            return
+        self.journal.version = write.version + 1
+        del self.events[: self._taken]
+        self._unmade += self._starting
+        self._starting = []
+        if self._listeners:
+            self._tell_listeners()
+        if self.origin is not None:
+            self.origin = None
+            worker.created(self)
+        if (place := write.place) is not None:
+            if worker.observers is not None and place.status != self._status:
+                worker.observers.moved(self.journal)
+            if place.owner is None:
+                self._end()
+                worker.released(self, place)
+                return
+            self._status = self._placed = place.status
+            self.leased_at = began
+        if self.events:
+            self._woken = True
+        self._act()
+
+    def _refused(self, write: Write) -> None:
+        self.worker.slots.give(self._forget_calls(self._starting))
+        if write.version:
+            self.stale = self._woken = True
+        else:
+            self.worker.drop(self)
+
+    async def _reload(self) -> None:
+        worker, self.stale, self._woken = self.worker, False, True
+        if self.origin is not None:  # It was blocked before its first write.
+            self.journal = Journal(self.journal.graph)
+            return
+        self.waiting_since = worker.now()
+        try:
+            found = await persist(lambda: worker.store.load([self.id]))
+        except BaseException:
+            self.stale = True
+            raise
+        self.waiting_since = None
+        if found and found[0].owner == worker.name:
+            worker.adopt(self, found[0])
+        else:
+            self.log(logging.WARNING, "has been taken over by another worker")
+            worker.drop(self)
+
+    def adopt(self, stored: Stored) -> None:
+        """Take up the run as the store has it, keeping the calls and outcomes that are here."""
+        self._status, self._placed, self._avoid = stored.status, None, stored.avoid
+        self.events = [e for e in self.events if not isinstance(e, KeyGranted | Revised)]
+        try:
+            self.journal = Journal.replayed(stored)
+        except Exception as error:
+            self.journal = Journal.unread(stored)
+            self._block(error)
+        state = self.journal.outline
+        try:
+            if self.blocked is None and (graph := self.worker.catalog.check(state)) is not None:
+                self.events.insert(0, Revised(graph))
+        except Exception as error:
+            self._block(error)
+        if self.blocked is not None:
+            return
+        mine = {(id, attempt.call.serial) for id, attempt in self.calls.items()}
+        mine |= {(e.task, e.serial) for e in self.events if isinstance(e, Outcome | Cut)}
+        for id in state.running:
+            if (id, serial := state.tasks[id].serial) not in mine:
+                self.events.append(Cut(id, serial))
+                self.log(logging.INFO, "was cut off, and is taken over", step=state.tasks[id].step)
+        if machine.wants_key(state) and stored.holder == self.id:
+            self.events.append(KeyGranted())
+
+    # Acting on what is stored
+
+    def _act(self) -> None:
+        """See to what the stored state asks for, other than calls: messages, slots and timers."""
+        worker, state = self.worker, self.journal.outline
+        if self.gone or self.stale:
+            return
+        if worker.draining or self.blocked is not None:
+            self._woken |= not (self.calls or self.sending)  # To release the run.
+            return
+        if state.outgoing and not (self.sending or Sent in map(type, self.events)):
+            self.sending = True
+            worker.tasks.start_soon(self._send, machine.sendable(state))
+        if state.ready and state.turn and not self.reserved:
+            worker.slots.want(self)
+        if state.timers or state.deadline is not None or self.queued_until or self._linger_until:
+            idle = self._linger_until if not (self.calls or self.sending) else None
+            dues = [due for due in (self.journal.wake_at, self.queued_until, idle) if due]
+            if dues:
+                worker.scheduler.alarm(self, min(dues))
+
+    def _make_calls(self, block: Cancellation) -> Attempt | None:
+        """Give each call a task. One is returned for this task, unless it has more to store."""
+        worker = self.worker
+        if worker.now() - self.leased_at >= worker.lease:
+            self._woken = True  # This process has stalled. Renew the lease first, or find out.
+            return None
+        attempts, self._unmade = self._unmade, []
+        own = None if self._woken else attempts[0]
+        for attempt in attempts:
+            if attempt is own:
+                attempt.cancellation = block
+            else:
+                attempt.cancellation = other = worker.new_block()
+                worker.spawner.start(other, self._execute, other, attempt)
+        return own
+
+    def _finish(self, attempt: Attempt, event: Outcome | Cut) -> None:
+        del self.calls[attempt.call.task]
+        if attempt.exception is not None:
+            self.worker.waiters.remember(self.id, attempt.call, attempt.exception)
+            attempt.exception = None  # Its traceback holds the attempt, which would be a cycle.
+        if self.gone:
+            self.worker.slots.give(1)
+            self.worker.mailer.report_late_successes(self.id, [event])
+        else:
+            self.reserved += 1  # For its own next step, so that runs finish before others begin.
+            self.events.append(event)
+            self._woken = True
+
+    async def _send(self, messages: list[Message]) -> None:
+        """Side by side, so that they share commits."""
+        async with anyio.create_task_group() as tasks:
+            for message in messages[1:]:
+                tasks.start_soon(self._deliver, message)
+            await self._deliver(messages[0])
+        if self.blocked is None:
+            self.events.append(Sent(messages[-1].serial))
+        self.sending = False
+        self.wake()
+
+    async def _deliver(self, message: Message) -> None:
+        try:
+            await self.worker.mailer.deliver(self.journal.state, message)
+        except Exception as error:
+            self._block(error)
+
+    # What others ask of it
+
+    @property
+    def running(self) -> bool:
+        return len(self.calls) > len(self._starting) + len(self._unmade)
+
+    def grant_slot(self) -> None:
+        self.reserved += 1
+        self.wake()
+
+    async def tell(self, event: Event) -> bool:
+        """Store an event that cannot be refused. False if the run was lost before that."""
+        self.events.append(event)
+        self.wake()
+        while not self.gone and any(other is event for other in self.events):
+            self._listeners += (signal := self.worker.signal(),)
+            await signal
+        return not any(other is event for other in self.events)
+
+    def _tell_listeners(self) -> None:
+        for signal in self._listeners:
+            fire(signal)
+        self._listeners = ()
+
+    def interrupt(self) -> None:
+        """Cancel the running calls. A thread runs on, and its outcome still counts."""
+        for attempt in self.calls.values():
+            if attempt.cancellation is not None:
+                attempt.cancellation.cancel()
+
+    def lose(self) -> None:
+        """Another worker has the run. Stop at once, but let it know of effects that exist."""
+        self._end()
+        self.worker.slots.give(
+            self._forget_calls(self._starting) + self._forget_calls(self._unmade)
+        )
+        self.interrupt()
+        self.worker.mailer.report_late_successes(self.id, self.events)
+
+    def _forget_calls(self, attempts: list[Attempt]) -> int:
+        """Drop calls that have not been made, and return how many they were."""
+        count = len(attempts)
+        while attempts:
+            del self.calls[attempts.pop().call.task]
+        return count
+
+    def _end(self) -> None:
+        self.gone = True
+        self._tell_listeners()
+
+    def log(self, level: int, what: str, *args: object, step: int | None = None) -> None:
+        graph = self.journal.graph
+        name = None if step is None else graph.nodes[step].name
+        subject = f"Run {self.id!r}" if name is None else f"Run {self.id!r}: step {name!r}"
+        log(level, f"%s {what}", subject, *args, run_id=self.id, saga=graph.saga, step=name)
