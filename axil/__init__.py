@@ -1,6 +1,12 @@
 """Declarative sagas: decorate a class, and a runtime executes, compensates and resumes it."""
 
+from typing import TYPE_CHECKING
+
+from axil import errors
 from axil.codec import Was
+from axil.core.event_views import DeadLetter, OutboxLag, StoredSubscription
+from axil.core.health import Health, LoopHealth
+from axil.core.views import Entry, Run, RunError, RunStatus, StepState, StepStatus
 from axil.declarations import (
     Context,
     Event,
@@ -34,20 +40,23 @@ from axil.errors import (
     PayloadError,
     Reject,
     RunNotFound,
-    SagaFailed,
     StepError,
     StepNotFound,
     StoreError,
     Unsupported,
 )
 from axil.messaging.current import async_session, emit, session
-from axil.messaging.views import DeadLetter, OutboxLag, StoredSubscription
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime
 from axil.runtime.connection import connect
-from axil.runtime.health import Health, LoopHealth
 from axil.runtime.subscription import Subscription
-from axil.runtime.views import Entry, Run, RunError, RunStatus, StepState, StepStatus
+
+if TYPE_CHECKING:  # The errors import nothing, so only here can type checkers be told of `run`.
+
+    class SagaFailed(errors.SagaFailed):
+        run: Run
+else:
+    SagaFailed = errors.SagaFailed
 
 __all__ = [
     "AxilError",

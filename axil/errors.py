@@ -1,10 +1,7 @@
 """Every exception that axil raises, and the one that steps raise to refuse."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from axil.runtime.views import Run
+from typing import Any
 
 
 class AxilError(Exception):
@@ -78,8 +75,8 @@ class StepError(AxilError):
 
 
 class SagaFailed(AxilError):
-    """The run came to rest without completing."""
+    """The run came to rest without completing. `run` is its `Run`."""
 
     def __init__(self, message: str, run: Any = None) -> None:
         super().__init__(message)
-        self.run: Run = run
+        self.run = run

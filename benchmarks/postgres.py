@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 from axil.backends import postgres
-from axil.runtime.engine import Query
+from axil.core.engine import Query
 from benchmarks import harness, workload
 from benchmarks.__main__ import DBOS_ASYNC, DBOS_THREADS
 from benchmarks.contenders import with_axil

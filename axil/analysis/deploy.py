@@ -12,15 +12,15 @@ from axil.analysis.rehearsal import Obstacle
 from axil.analysis.source import Place
 from axil.analysis.targets import Project
 from axil.analysis.text import plural
+from axil.core.caller import Caller
+from axil.core.catalog import Catalog
+from axil.core.clock import Clock
+from axil.core.views import UNFINISHED
 from axil.messaging import names
 from axil.messaging.hub import Hub
 from axil.messaging.options import Options
 from axil.runtime.api import read_command
-from axil.runtime.caller import Caller
-from axil.runtime.catalog import Catalog
-from axil.runtime.clock import Clock
 from axil.runtime.connection import Connection
-from axil.runtime.views import UNFINISHED
 
 PAGE = 100
 _EXAMPLES = 3

@@ -10,12 +10,12 @@ from typing import Any, Literal, NamedTuple
 import attrs
 
 from axil.codec import Codec
+from axil.core.views import Entry, Run, RunError
 from axil.errors import PayloadError
 from axil.machine import ENDED, State, children, flow, owing
 from axil.machine.attempts import FAILING
 from axil.machine.graph import CHECK, DO, LOOKUP, PAUSE, REVIEW, UNDO
 from axil.machine.state import Task
-from axil.runtime.views import Entry, Run, RunError
 
 Trouble = Literal["unknown", "late"]
 Standing = Literal["stuck", "retrying", "waiting", "settling", "unconfirmed"]

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from axil.analysis.coping import gives_up_on_none
 from axil.analysis.findings import Report
+from axil.core.failures import is_refusal
 from axil.declarations import CompensationSpec, SagaSpec, StepSpec
 from axil.declarations.compatibility import show
 from axil.declarations.functions import title
 from axil.declarations.members import class_marks
-from axil.runtime.failures import is_refusal
 
 _NO_ANSWER = (TimeoutError, ConnectionError, ExceptionGroup)
 # Clients of HTTP and of databases have classes of their own, which only their names give away.

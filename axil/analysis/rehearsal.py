@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from axil import machine
+from axil.core.caller import Caller
+from axil.core.catalog import Catalog
+from axil.core.compiled import CompiledSaga
 from axil.errors import Blocked
 from axil.machine import Call, Event, Node, Revised, Started, State, Value, flow, owing
 from axil.machine.events import HAPPENED
 from axil.machine.graph import DO, LOOKUP, PLAN, UNDO, Role
 from axil.machine.state import Task
-from axil.runtime.caller import Caller
-from axil.runtime.catalog import Catalog
-from axil.runtime.compiled import CompiledSaga
 
 _FUTURE: Value = []
 """Stands for a value that the new code has yet to make. It has no items, so any type decodes it."""

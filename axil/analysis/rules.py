@@ -7,12 +7,12 @@ from axil.analysis import events, outcomes
 from axil.analysis.findings import SILENCEABLE, Report, near, unknown_code
 from axil.analysis.targets import Project, Spec
 from axil.codec import Codec
+from axil.core.catalog import Catalog
 from axil.declarations import SagaSpec, StepSpec
 from axil.declarations.render import duration
 from axil.declarations.spec import RetiredSpec
 from axil.errors import DefinitionError, PayloadError
 from axil.messaging.options import MESSAGE_TTL
-from axil.runtime.catalog import Catalog
 
 
 def check_code(project: Project, report: Report, message_ttl: timedelta | None = None) -> bool:

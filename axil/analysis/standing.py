@@ -4,8 +4,8 @@ The commands and the dashboard both read it here, so that they tell an operator 
 """
 
 from axil.analysis.holds import TROUBLES, settling
+from axil.core.views import Run, StepState
 from axil.machine import flow
-from axil.runtime.views import Run, StepState
 
 FLAGS = ("blocked", "unconfirmed", "failing")
 """What runs are counted and listed by, besides their status."""

@@ -9,6 +9,7 @@ import django.db  # type: ignore[import-untyped]
 import django.db.transaction  # type: ignore[import-untyped]
 from sqlalchemy import URL
 
+from axil.core import forks
 from axil.errors import ConfigurationError, Unsupported
 from axil.messaging import statements
 from axil.messaging.current import Row, Transaction
@@ -18,7 +19,6 @@ from axil.messaging.outages import Outage
 from axil.messaging.sending import final_rows
 from axil.messaging.sessions import refuse_in_child
 from axil.messaging.work import BODY, Work
-from axil.runtime import forks
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub

@@ -13,12 +13,12 @@ import anyio.lowlevel
 from msgspec import Struct
 from msgspec.structs import replace
 
+from axil.core.clock import Clock
+from axil.core.engine import Query, Settings
 from axil.errors import ConfigurationError
 from axil.machine import ENDED
 from axil.native import NativeEngine, Origin, Place, Stored, Write
 from axil.native.store import REMEMBERED
-from axil.runtime.clock import Clock
-from axil.runtime.engine import Query, Settings
 
 _FEED_PAGE = 500
 

@@ -18,10 +18,10 @@ from redis.asyncio import BlockingConnectionPool, Connection, Redis, SSLConnecti
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from axil.core.logs import log
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Undeliverable
 from axil.messaging.endpoint import CLOSING, IDLE, MAX_LENGTH, Endpoint, topic
-from axil.runtime.logs import log
 
 _CONNECTIONS = 16
 _DEFAULT_LIMIT = 512 * 2**20

@@ -32,7 +32,7 @@ def _dashboard(port: int, browser: bool) -> None:
 
     import anyio
 
-    from axil.runtime.extras import load
+    from axil.core.extras import load
 
     server = load("axil.ui.server", "ui")
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from axil.cli.support.options import Target, command
+from axil.core.extras import load
 from axil.errors import ConfigurationError
-from axil.runtime.extras import load
 
 commands = typer.Typer()
 

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from axil.core.health import supervise
 from axil.errors import AxilError, StoreError
 from axil.messaging import lines, names
 from axil.messaging.broker import Broker, Link, Undeliverable
 from axil.messaging.consumers import Consumer
 from axil.messaging.dialect import Execute
 from axil.messaging.lines import BATCH, Message
-from axil.runtime.health import supervise
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -35,13 +35,13 @@ class Bridge(Consumer):
         self._scope, self._broken = anyio.CancelScope(), None
         self._first, self._first_error = anyio.Event(), None
         self._lease = names.queue_of(hub.app, names.READER)
-        self._pulse = hub.pulses["broker connection"]
+        self._monitor = hub.monitors["broker connection"]
 
     _broken: Exception | None
     _first_error: Exception | None
 
     async def run(self) -> None:
-        await supervise(self._pulse, self._connection)
+        await supervise(self._monitor, self._connection)
 
     async def connected(self) -> None:
         """Wait for the first connection, and raise if that failed."""
@@ -92,7 +92,7 @@ class Bridge(Consumer):
         self.ready = True
         self._first.set()
         self.hub.wake()
-        self._pulse.worked()
+        self._monitor.worked()
         probed = anyio.current_time()
         while await self._types() == types:
             if types and await self._hold(self.hub.lease):
@@ -107,7 +107,7 @@ class Bridge(Consumer):
                 if anyio.current_time() - probed > _PROBE_EVERY:
                     await _limited(link.subscribe(types))
                     probed = anyio.current_time()
-                    self._pulse.worked()
+                    self._monitor.worked()
                 await anyio.sleep(min(self.hub.lease, _STANDBY))
 
     async def _read(self, link: Link, types: list[str]) -> None:
@@ -125,7 +125,7 @@ class Bridge(Consumer):
                     limit = max(1, min(fits, 2 * limit, BATCH))
                     await _limited(reader.acknowledge(deliveries))
                     await anyio.sleep(_GATHER if len(bodies) < limit else 0)
-                self._pulse.worked()
+                self._monitor.worked()
 
     async def handle(self, message: Message) -> None:
         if (link := self._link) is None:

@@ -17,9 +17,9 @@ from typing import Protocol, cast
 
 import attrs
 
+from axil.core import extras
+from axil.core.urls import scheme_of
 from axil.errors import AxilError, ConfigurationError
-from axil.runtime import extras
-from axil.runtime.urls import scheme_of
 
 CONTENT_TYPE = "application/cloudevents+json"
 """Of every body that axil publishes."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.from_thread
 
+from axil.core.identity import digest
 from axil.declarations import CompensationSpec, Event, InboxSpec, StepSpec, describe
 from axil.declarations.binding import Invocation
 from axil.errors import InvalidState, PayloadError
@@ -18,11 +19,10 @@ from axil.messaging.current import Transaction
 from axil.messaging.inbox import first_id, inbox_mark
 from axil.messaging.returned import without_events
 from axil.messaging.work import COMMIT, PROCEED, Work
-from axil.runtime.identity import digest
 
 if TYPE_CHECKING:
+    from axil.core.caller import Attempt
     from axil.messaging.hub import Hub
-    from axil.runtime.caller import Attempt
 
 
 def admit(transaction: Transaction, name: str, inbox: InboxSpec, event: Event) -> bool:

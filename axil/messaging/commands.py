@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from axil.core.identity import digest
 from axil.declarations import Event
 from axil.declarations.event import Extension
 from axil.errors import Blocked
@@ -21,7 +22,6 @@ from axil.machine.state import Task
 from axil.messaging import statements, wire
 from axil.messaging.current import Transaction
 from axil.messaging.dialect import Execute
-from axil.runtime.identity import digest
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub

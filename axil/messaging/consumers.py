@@ -8,6 +8,13 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from axil.codec import Codec
+from axil.core.batcher import Batcher
+from axil.core.caller import acting
+from axil.core.cancellation import Cancellation, cancellations
+from axil.core.compiled import CompiledSaga
+from axil.core.identity import Token, digest
+from axil.core.loops import in_thread
+from axil.core.wrappers import Invoker, awaited
 from axil.declarations import Event, MethodSpec, RetrySpec
 from axil.errors import (
     ConfigurationError,
@@ -22,19 +29,12 @@ from axil.machine import Answer
 from axil.machine.state import Task
 from axil.messaging import commands, names, refusals, statements, wire
 from axil.messaging.calls import admit, stop_if_cancelled
-from axil.messaging.current import Transaction, acting, answered, emit
+from axil.messaging.current import Transaction, answered, emit
 from axil.messaging.inbox import Receipt, first_id, is_tracked
 from axil.messaging.lines import BATCH
 from axil.messaging.outcomes import Overtaken, Unfit
 from axil.messaging.subscribers import Subscriber
 from axil.messaging.work import PROCEED, Work
-from axil.runtime.batcher import Batcher
-from axil.runtime.cancellation import Cancellation, cancellations
-from axil.runtime.compiled import CompiledSaga
-from axil.runtime.identity import Token, digest
-from axil.runtime.loops import in_thread
-from axil.runtime.repeats import Repeatable
-from axil.runtime.wrappers import Invoker, awaited
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -266,7 +266,7 @@ class Starter(Consumer):
         except Exception as error:  # It may come from the saga's own key function.
             raise Unfit(f"{type(error).__name__}: {error}") from None
         try:
-            await runtime._engine.start(Repeatable.of(submission))
+            await runtime._engine.start(submission.repeatable())
         except Conflict as error:
             raise Unfit(f"Conflict: {error}") from None
         # Afterwards, so that a crash loses no start. It outlasts a run that is purged.

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from axil.core.caller import Attempt
 from axil.declarations import Event
 from axil.errors import InvalidState
 from axil.messaging.dialect import Execute
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
     from axil.messaging.hub import Hub
     from axil.messaging.inbox import Receipt
-    from axil.runtime.caller import Attempt
 
 READY, HELD, START = range(3)
 """What a row of the outbox is: an event, one that nobody subscribes to yet, or a run to start."""
@@ -98,7 +98,6 @@ class Transaction:
 
 _joined_call: ContextVar[object] = ContextVar("axil.joined_call", default=None)
 current: ContextVar[Transaction | None] = ContextVar("axil.transaction", default=None)
-acting: "ContextVar[Attempt | Event | None]" = ContextVar("axil.acting", default=None)
 answered: ContextVar[list[bool] | None] = ContextVar("axil.answered", default=None)
 """Has an item once the present attempt at a handler has sent a reply for good."""
 

@@ -17,17 +17,18 @@ from sqlalchemy import Connection, Engine, NullPool, exc
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, async_sessionmaker
 from sqlalchemy.orm import Session, sessionmaker
 
+from axil.core import forks
+from axil.core.caller import acting
+from axil.core.logs import log
+from axil.core.loops import in_thread
 from axil.errors import ConfigurationError, InvalidState, StoreError, Unsupported
 from axil.messaging import pools
-from axil.messaging.current import Transaction, acting, current, note_answer
+from axil.messaging.current import Transaction, current, note_answer
 from axil.messaging.dialect import Dialect, find_dialect
 from axil.messaging.handles import autocommits
 from axil.messaging.outages import Outage, Unavailable, outage_of, pauses, report_wait
 from axil.messaging.sessions import begin, holding, through
 from axil.messaging.work import BEGIN, BODY, COMMIT, Work, attempting
-from axil.runtime import forks
-from axil.runtime.logs import log
-from axil.runtime.loops import in_thread
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from axil.core.failures import failure_of
+from axil.core.logs import Reason, log
+from axil.core.loops import is_cancellation
 from axil.errors import Blocked
 from axil.machine import Policy
 from axil.machine.attempts import backoff
@@ -14,9 +17,6 @@ from axil.messaging.consumers import Consumer
 from axil.messaging.lines import SUSPECT, Message
 from axil.messaging.outages import Unavailable
 from axil.messaging.outcomes import Early, Overtaken, Undecided, Unfit
-from axil.runtime.failures import failure_of
-from axil.runtime.logs import Reason, log
-from axil.runtime.loops import is_cancellation
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub

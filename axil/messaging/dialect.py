@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias, cast
 
+from axil.core import extras
 from axil.errors import ConfigurationError, StoreError
-from axil.runtime import extras
 
 Execute: TypeAlias = Callable[[str, Sequence[Any]], Sequence[Sequence[Any]]]
 """Runs SQL and returns its rows, if any. The SQL has `?` for a value and `{t}` before a table."""

@@ -12,10 +12,10 @@ import anyio
 import attrs
 import sniffio
 
+from axil.core.loops import is_cancellation
+from axil.core.urls import did_you_mean, scheme_of
 from axil.errors import AxilError, ConfigurationError, StoreError
 from axil.messaging.broker import Oversized
-from axil.runtime.loops import is_cancellation
-from axil.runtime.urls import did_you_mean, scheme_of
 
 T = TypeVar("T")
 

@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from axil.core import extras
 from axil.errors import ConfigurationError, InvalidState
 from axil.messaging.current import Row
 from axil.messaging.dialect import Dialect, causes
 from axil.messaging.statements import CHECKED_INSERT
-from axil.runtime import extras
 
 DJANGO = "axil.backends.django"
 _ELSEWHERE = (

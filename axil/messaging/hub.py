@@ -11,6 +11,12 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import anyio.abc
 
+from axil.core.catalog import Catalog
+from axil.core.cipher import Cipher
+from axil.core.clock import Clock
+from axil.core.health import LoopMonitors, supervise
+from axil.core.logs import discreet_for, log
+from axil.core.loops import threadsafe_scheduler
 from axil.declarations import Event, binding, describe
 from axil.declarations.binding import Invocation
 from axil.errors import ConfigurationError, InvalidState, StoreError
@@ -23,12 +29,6 @@ from axil.messaging.options import INBOX_TTL, Options
 from axil.messaging.publishing import Publisher
 from axil.messaging.starts import start_pending
 from axil.messaging.storage import Storage
-from axil.runtime.catalog import Catalog
-from axil.runtime.cipher import Cipher
-from axil.runtime.clock import Clock
-from axil.runtime.health import Pulses, supervise
-from axil.runtime.logs import discreet_for, log
-from axil.runtime.loops import threadsafe_scheduler
 
 if TYPE_CHECKING:
     from axil.messaging.database import Database
@@ -54,7 +54,7 @@ class Hub:
         concurrency: int,
         lease: float,
         cipher: Cipher | None = None,
-        pulses: Pulses | None = None,
+        monitors: LoopMonitors | None = None,
     ) -> None:
         self.cipher = Cipher(()) if cipher is None else cipher
         self._options, self.catalog, self.clock = options, catalog, clock
@@ -63,7 +63,7 @@ class Hub:
         self.message_ttl = options.message_ttl
         # A message may use up its life in the sender's database, and again in the receiver's.
         self.inbox_ttl = max(INBOX_TTL.total_seconds(), 4 * self.message_ttl)
-        self.pulses = Pulses() if pulses is None else pulses
+        self.monitors = LoopMonitors() if monitors is None else monitors
         self.relay: Relay | None = None
         self.observers: Observers | None = None
         self.observer: Callable[[bytes, Event | None], None] | None = None
@@ -207,10 +207,10 @@ class Hub:
                     return await storage.needed.wait()
                 if await storage.has_work():
                     return
-                self.pulses["relay"].worked()
+                self.monitors["relay"].worked()
 
         if storage.can_peek:
-            await supervise(self.pulses["relay"], watch)
+            await supervise(self.monitors["relay"], watch)
         else:
             await storage.needed.wait()
         if not self._draining:
@@ -295,6 +295,7 @@ class Hub:
                 "or block it. Call it afterwards. start() and publish() do join a transaction."
             )
 
+    atomic_step, check_step = calls.atomic_step, calls.check_step
     row_of, write, write_async = sending.row_of, sending.write, sending.write_async
 
     async def settle(self, id: str) -> bool:

@@ -21,6 +21,8 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from axil.core.identity import Token, digest
+from axil.core.logs import log
 from axil.declarations import Event, InboxSpec
 from axil.declarations.event import Extension
 from axil.errors import Blocked, ConfigurationError, PayloadError
@@ -30,8 +32,6 @@ from axil.messaging.current import READY, Row, Transaction
 from axil.messaging.options import INBOX_TTL
 from axil.messaging.outcomes import PATIENCE, Early, Undecided, Unfit
 from axil.messaging.subscribers import DECLARED, Subscriber
-from axil.runtime.identity import Token, digest
-from axil.runtime.logs import log
 
 _REMEMBERED = INBOX_TTL.total_seconds() - 86_400
 """The age up to which a command's mark is sure to be there, with a day for clocks that differ."""

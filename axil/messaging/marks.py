@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from axil.core.logs import log
 from axil.errors import Blocked, RunNotFound
 from axil.machine import Call
 from axil.messaging import statements
 from axil.messaging.dialect import Execute
-from axil.runtime.logs import log
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -67,7 +67,7 @@ class Marks:
                 f"the result of step {call.step!r} of run {call.run_id!r} is held: {error}"
             )
         log(logging.ERROR, "%s", why, run_id=call.run_id, saga=call.saga, step=call.step)
-        self._hub.pulses["step results"].failed(why)
+        self._hub.monitors["step results"].failed(why)
         await anyio.sleep_forever()
         raise AssertionError
 

@@ -6,11 +6,11 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, literal, select
 
 from axil.codec.stored import unwrap
+from axil.core.event_views import DeadLetter, OutboxLag, StoredSubscription
 from axil.errors import Blocked, DeadLetterNotFound, InvalidState
 from axil.messaging import names, wire
 from axil.messaging.current import HELD, READY, START, Row
 from axil.messaging.queues import HELD_FOR_KEY, Queues
-from axil.messaging.views import DeadLetter, OutboxLag, StoredSubscription
 
 
 def _number(id: object) -> int:

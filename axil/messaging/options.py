@@ -6,9 +6,9 @@ from typing import Any
 
 import attrs
 
+from axil.core import arguments
 from axil.errors import ConfigurationError
 from axil.messaging.broker import Broker, find_broker
-from axil.runtime import arguments
 
 MESSAGE_TTL = timedelta(days=7)
 INBOX_TTL = timedelta(days=30)

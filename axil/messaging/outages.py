@@ -5,9 +5,9 @@ import logging
 import random
 from collections.abc import Iterator
 
+from axil.core.logs import log
 from axil.errors import StoreError
 from axil.messaging.dialect import causes
-from axil.runtime.logs import log
 
 
 class Outage(enum.Enum):

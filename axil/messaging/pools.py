@@ -14,8 +14,8 @@ from sqlalchemy import Engine, event, exc
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from axil.core import forks
 from axil.messaging.work import attempting
-from axil.runtime import forks
 
 _KEPT, _GENERATION = "axil.kept", "axil.generation"
 

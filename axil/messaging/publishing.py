@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from axil.core.batcher import Batcher
+from axil.core.caller import acting
 from axil.messaging import statements
-from axil.messaging.current import Row, acting
+from axil.messaging.current import Row
 from axil.messaging.dialect import Execute
 from axil.messaging.lines import BATCH, BATCH_BYTES
 from axil.messaging.outages import Unavailable, pauses, report_wait
-from axil.runtime.batcher import Batcher
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub

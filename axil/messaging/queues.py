@@ -20,6 +20,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
+from axil.core.cipher import NO_KEY, Cipher
+from axil.core.failures import storable
+from axil.core.logs import Reason, log
 from axil.errors import Blocked, PayloadError
 from axil.messaging import lines, names, statements, subscribers, wire
 from axil.messaging.current import HELD, READY, START, Row
@@ -28,9 +31,6 @@ from axil.messaging.lines import BATCH, BATCH_BYTES, Message, line_of
 from axil.messaging.sessions import through
 from axil.messaging.subscribers import Subscriber
 from axil.messaging.tables import Tables
-from axil.runtime.cipher import NO_KEY, Cipher
-from axil.runtime.failures import storable
-from axil.runtime.logs import Reason, log
 
 HELD_FOR_KEY = f"Blocked: {NO_KEY}"
 """The error of a message that waits for its key. It is stored in the clear, for all to read."""

@@ -9,6 +9,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from axil.codec import Codec
+from axil.core.failures import encode_details, failure_of, storable
+from axil.core.identity import Token, digest
 from axil.declarations import Event
 from axil.errors import Blocked, ConfigurationError, PayloadError, Reject
 from axil.messaging import statements, subscribers, wire
@@ -16,8 +18,6 @@ from axil.messaging.dialect import Execute
 from axil.messaging.lines import BATCH, Message, line_of
 from axil.messaging.outcomes import PATIENCE, Early, Unfit
 from axil.messaging.subscribers import DECLARED, UNLIKELY, Subscriber
-from axil.runtime.failures import encode_details, failure_of, storable
-from axil.runtime.identity import Token, digest
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub

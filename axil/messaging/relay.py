@@ -14,6 +14,8 @@ import anyio
 import anyio.abc
 import attrs
 
+from axil.core.health import supervise
+from axil.core.logs import log
 from axil.errors import StoreError
 from axil.messaging import lines
 from axil.messaging.bridge import Bridge
@@ -24,8 +26,6 @@ from axil.messaging.dialect import Execute
 from axil.messaging.lines import BATCH_BYTES, SUSPECT, Finished, Message, Outlook, Room
 from axil.messaging.outcomes import Overtaken
 from axil.messaging.starts import Starts
-from axil.runtime.health import supervise
-from axil.runtime.logs import log
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -65,7 +65,7 @@ class Relay:
         self.passes = self.busy_passes = 0
         self.starting = self._stopping = False
         self._swept_at = -math.inf
-        self._pulse = hub.pulses["relay"]
+        self._monitor = hub.monitors["relay"]
         self._stopped = anyio.Event()
         self._lines = anyio.CancelScope()
 
@@ -87,7 +87,7 @@ class Relay:
                 self._lines = self._tasks.cancel_scope
                 if self.bridge is not None:
                     self._tasks.start_soon(self.bridge.run)
-                await supervise(self._pulse, self._loop)
+                await supervise(self._monitor, self._loop)
                 self._tasks.cancel_scope.cancel()
         finally:
             with anyio.CancelScope(shield=True), suppress(StoreError):
@@ -122,7 +122,7 @@ class Relay:
                 self.passes += 1
                 self._passed.set()
                 self._passed = anyio.Event()
-            self._pulse.worked()
+            self._monitor.worked()
             poll = _SHORTEST_POLL if busy else min(2 * poll, _LONGEST_POLL, self._hub.lease / 3)
             if self.working:
                 # A pass costs as much for one message as for many, so let them gather.
@@ -214,8 +214,8 @@ class Relay:
             self._held_start = (starts.last_held, hub.now() + _HELD_STARTS_PAUSE)
 
         try:
-            await supervise(hub.pulses["starter"], start)
-            hub.pulses["starter"].worked(again=False)
+            await supervise(hub.monitors["starter"], start)
+            hub.monitors["starter"].worked(again=False)
         finally:
             self.starting = False
             self.wake()
@@ -239,7 +239,7 @@ class Relay:
         except Overtaken:
             pass
         except Exception as error:
-            self._pulse.failed(error)
+            self._monitor.failed(error)
             pause = _OUTAGE_PAUSE
         finally:
             del self.working[line]

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import attrs
 from msgspec.structs import replace
 
+from axil.core.caller import acting
+from axil.core.identity import Token, digest
 from axil.declarations import Event
 from axil.declarations.event import Extension
 from axil.messaging import commands, refusals, wire
-from axil.messaging.current import READY, START, Row, Transaction, acting, answered, note_answer
+from axil.messaging.current import READY, START, Row, Transaction, answered, note_answer
 from axil.messaging.handles import Writer
-from axil.runtime.identity import Token, digest
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub

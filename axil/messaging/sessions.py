@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, exc
 from sqlalchemy.orm import Session
 
+from axil.core import forks
 from axil.errors import InvalidState, NotConnected
 from axil.messaging import statements
 from axil.messaging.current import Transaction
@@ -15,7 +16,6 @@ from axil.messaging.handles import has_begun, require_intact
 from axil.messaging.sending import final_rows
 from axil.messaging.staging import Stager
 from axil.messaging.work import Work, attempting
-from axil.runtime import forks
 
 
 def through(dialect: Dialect, connection: Connection) -> Execute:

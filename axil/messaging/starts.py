@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from axil.core.engine import Submission
 from axil.errors import Blocked, Conflict, PayloadError
-from axil.runtime.engine import Submission
-from axil.runtime.repeats import Repeatable
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -67,7 +66,7 @@ class Starts:
         async def start(group: list[tuple[Any, Submission]]) -> None:
             for row, submission in group:
                 try:
-                    await hub.runtime._engine.start(Repeatable.of(submission, row.created))
+                    await hub.runtime._engine.start(submission.repeatable(row.created))
                     done.append((row, None))
                 except (Conflict, PayloadError) as error:
                     done.append((row, f"{type(error).__name__}: {error}"))

@@ -13,15 +13,15 @@ from urllib.parse import quote
 import anyio
 import anyio.to_thread
 
+from axil.core import extras
+from axil.core.loops import threadsafe_scheduler
+from axil.core.urls import scheme_of
 from axil.errors import ConfigurationError, StoreError
 from axil.messaging.current import READY, START
 from axil.messaging.dialect import Dialect, Execute, find_dialect, has_dialect, migrate
 from axil.messaging.handles import DJANGO, has_begun
 from axil.messaging.options import Options
-from axil.native.sql import DatabaseClock
-from axil.runtime import extras
-from axil.runtime.loops import threadsafe_scheduler
-from axil.runtime.urls import scheme_of
+from axil.sql.stores import DatabaseClock
 
 if TYPE_CHECKING:
     from axil.messaging.database import Database

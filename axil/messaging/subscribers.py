@@ -9,10 +9,10 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
+from axil.core.identity import digest
 from axil.declarations.event import Extension
 from axil.messaging import names, statements, wire
 from axil.messaging.dialect import Execute
-from axil.runtime.identity import digest
 
 _DEPLOY = 3600.0
 """Seconds for which workers with a handler's earlier code are assumed to keep running."""

@@ -16,9 +16,9 @@ import msgspec
 
 from axil.codec import Codec, Source
 from axil.codec.wire import STATE
+from axil.core.cipher import Cipher
 from axil.declarations.event import CORE_ATTRIBUTES, Event, Extension
 from axil.errors import PayloadError
-from axil.runtime.cipher import Cipher
 
 REPLY = "axilreply"
 """The token of the step that waits for a reply."""

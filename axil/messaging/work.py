@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Final
 
+from axil.core.wrappers import call_or_block
 from axil.declarations import OutboxSpec
 from axil.errors import PayloadError
 from axil.messaging.current import Transaction
 from axil.messaging.dialect import Execute
 from axil.messaging.outages import Outage, outage_of
 from axil.messaging.returned import events_in
-from axil.runtime.wrappers import call_or_block
 
 BEGIN, BODY, COMMIT = range(3)
 PROCEED: Final = object()

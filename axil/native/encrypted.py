@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from axil.core.cipher import Cipher
+from axil.core.engine import Query
 from axil.errors import Blocked
 from axil.native.store import Store, Stored, Write
-from axil.runtime.cipher import Cipher
-from axil.runtime.engine import Query
 
 
 class EncryptedStore:

@@ -7,9 +7,11 @@ from typing import Any, cast
 import anyio
 
 from axil import machine
+from axil.core.caller import Attempt, acting
+from axil.core.engine import Follower, Query, Settings, Snapshot, Submission
+from axil.core.wakeup import Wakeup
 from axil.errors import Blocked, NotConnected, RunNotFound
 from axil.machine import Control, Note, Progress, load_graph
-from axil.messaging.current import acting
 from axil.native.encrypted import EncryptedStore
 from axil.native.followers import RunFollower, SagaFollower
 from axil.native.journal import Journal, written_at
@@ -19,10 +21,6 @@ from axil.native.store import Store, Stored
 from axil.native.waiters import Waiter
 from axil.native.worker import CLOSED, Worker
 from axil.native.writer import REFUSALS
-from axil.runtime.caller import Attempt
-from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission
-from axil.runtime.repeats import Repeatable
-from axil.runtime.wakeup import Wakeup
 
 
 class NativeEngine:
@@ -54,16 +52,16 @@ class NativeEngine:
 
     async def _watch_loop(self) -> None:
         """Notice what other processes do to the runs that are held or waited for here."""
-        pulse = self._settings.pulses["watcher"]
+        monitor = self._settings.monitors["watcher"]
         ticket = self._hinted.ticket()
         while True:
             await self._hinted.sleep(POLL, ticket)
             ticket = self._hinted.ticket()
             try:
                 await self._watch()
-                pulse.worked()
+                monitor.worked()
             except Exception as error:
-                pulse.failed(error)
+                monitor.failed(error)
 
     async def _watch(self) -> None:
         worker = self.worker
@@ -97,7 +95,7 @@ class NativeEngine:
                 return
             if found := await self.store.load([id]):
                 return submission.check(Journal.replayed(found[0]).state)
-        if type(submission) is not Repeatable:
+        if submission.stamp is None:
             raise not_found(id)
 
     def run(self, submission: Submission) -> Coroutine[Any, Any, Snapshot]:

@@ -14,17 +14,17 @@ import anyio
 import anyio.lowlevel
 
 from axil import machine
+from axil.core.backoff import persist
+from axil.core.caller import Attempt
+from axil.core.cancellation import Cancellation
+from axil.core.failures import failure_of
+from axil.core.logs import log
+from axil.core.signals import Signal, fire
 from axil.errors import Blocked, StoreError
 from axil.machine import Call, Cut, Event, KeyGranted, Message, Outcome, Revised, Sent
 from axil.native.journal import Journal
 from axil.native.store import Origin, Place, Stored, Write
 from axil.native.writer import Purged, Queued
-from axil.runtime.backoff import persist
-from axil.runtime.caller import Attempt
-from axil.runtime.cancellation import Cancellation
-from axil.runtime.failures import failure_of
-from axil.runtime.logs import log
-from axil.runtime.signals import Signal, fire
 
 if TYPE_CHECKING:
     from axil.native.worker import Worker
@@ -297,8 +297,8 @@ class RunExecutor:
             self.origin = None
             worker.created(self)
         if (place := write.place) is not None:
-            if worker.observers is not None and place.status != self._status:
-                worker.observers.moved(self.journal)
+            if worker.moved is not None and place.status != self._status:
+                worker.moved(self.journal)
             if place.owner is None:
                 self._end()
                 worker.released(self, place)

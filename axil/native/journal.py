@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from axil import machine
+from axil.core.cipher import NO_KEY, is_sealed
 from axil.errors import Blocked
 from axil.machine import Event, Graph, Note, Progress, State, load_graph
 from axil.machine.state import Status
 from axil.native.store import Place, Stored
-from axil.runtime.cipher import NO_KEY, is_sealed
 
 # A run that is put down and taken up again and again would otherwise be replayed from its start
 # each time. Summing up no more often than this, and only once the records since weigh half as

@@ -7,14 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from axil import machine
+from axil.core.backoff import persist
+from axil.core.engine import Submission
+from axil.core.logs import log
+from axil.core.places import for_child, for_parent
 from axil.errors import Blocked, RunNotFound, StoreError
 from axil.machine import Event, Graph, Message, Report, Started, State
 from axil.native.journal import NO_GRAPH, Journal
 from axil.native.store import Place, Stored, Write
-from axil.runtime.backoff import persist
-from axil.runtime.engine import Submission
-from axil.runtime.logs import log
-from axil.runtime.places import for_child, for_parent
 
 if TYPE_CHECKING:
     from axil.native.worker import Worker
@@ -59,8 +59,8 @@ class RunMailer:
 
         if not await self._store.amend(id, decide):
             raise not_found(id)
-        if self._worker.observers is not None and place.status != before:
-            self._worker.observers.moved(journal)
+        if self._worker.moved is not None and place.status != before:
+            self._worker.moved(journal)
         self._worker.refresh(id)
         self._worker.scheduler.placed(place)
         if place.owner is None:

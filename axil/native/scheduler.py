@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import anyio
 import anyio.lowlevel
 
+from axil.core.clock import Clock
+from axil.core.wakeup import Wakeup
 from axil.native.executor import RunExecutor
 from axil.native.store import Place
-from axil.runtime.clock import Clock
-from axil.runtime.wakeup import Wakeup
 
 if TYPE_CHECKING:
     from axil.native.worker import Worker
@@ -86,17 +86,17 @@ class Scheduler:
             executor.wake()
 
     async def _claim(self, room: int, began: float) -> None:
-        worker, pulse = self._worker, self._worker.pulses["claimer"]
+        worker, monitor = self._worker, self._worker.monitors["claimer"]
         self.next_due, self._next_poll = math.inf, began + POLL
-        pulse.began()
+        monitor.began()
         try:
             found, due = await self._store.claim(
                 worker.name, worker.catalog.instances, room, worker.lease
             )
         except Exception as error:
-            pulse.failed(error)
+            monitor.failed(error)
             return
-        pulse.worked(again=False)
+        monitor.worked(again=False)
         self.backlog = due is not None and due <= began
         self.next_due = min(self.next_due, math.inf if due is None else due)
         for stored in found:
@@ -108,7 +108,7 @@ class Scheduler:
             await self._renew()
 
     async def _renew(self) -> None:
-        worker, pulse = self._worker, self._worker.pulses["heartbeat"]
+        worker, monitor = self._worker, self._worker.monitors["heartbeat"]
         began, kept = self._store.now(), None
         held = {
             id: executor for id, executor in worker.executors.items() if executor.origin is None
@@ -116,9 +116,9 @@ class Scheduler:
         try:
             with anyio.fail_after(worker.lease / 2):
                 kept = set(held and await self._store.renew(worker.name, held, worker.lease))
-            pulse.worked(again=False)
+            monitor.worked(again=False)
         except Exception as error:
-            pulse.failed(error)
+            monitor.failed(error)
         for id, executor in held.items():
             if kept is None:
                 if self._store.now() - executor.leased_at >= worker.lease:

@@ -13,7 +13,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from axil.runtime.engine import Query
+from axil.core.engine import Query
 
 REMEMBERED = 7 * 86_400.0
 """For how many seconds from a run's start a store refuses that start again, if it purges the run.

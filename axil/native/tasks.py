@@ -9,7 +9,7 @@ import anyio
 import sniffio
 from anyio.abc import TaskGroup
 
-from axil.runtime.cancellation import Cancellation
+from axil.core.cancellation import Cancellation
 
 
 class Spawner:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from axil import machine
+from axil.core.engine import Snapshot
+from axil.core.signals import Signal, fire
 from axil.machine import Call, Progress
 from axil.machine.graph import LOOKUP, UNDO
-from axil.runtime.engine import Snapshot
-from axil.runtime.signals import Signal, fire
 
 
 class Waiter(Struct, eq=False):

@@ -8,6 +8,12 @@ from anyio.abc import TaskGroup
 from msgspec import Struct
 
 from axil import machine
+from axil.core.caller import Attempt
+from axil.core.cancellation import cancellations
+from axil.core.engine import Settings, Submission, unsure_start
+from axil.core.logs import Reason, log, logger
+from axil.core.signals import Signal, fire, signals
+from axil.core.wakeup import Wakeup
 from axil.errors import NotConnected, StoreError
 from axil.native.admission import Slots
 from axil.native.executor import RunExecutor
@@ -18,13 +24,6 @@ from axil.native.store import Origin, Place, Store, Stored
 from axil.native.tasks import Spawner
 from axil.native.waiters import Waiter, Waiters
 from axil.native.writer import Writer
-from axil.runtime.caller import Attempt
-from axil.runtime.cancellation import cancellations
-from axil.runtime.engine import Settings, Submission, unsure_start
-from axil.runtime.logs import Reason, log, logger
-from axil.runtime.repeats import Repeatable
-from axil.runtime.signals import Signal, fire, signals
-from axil.runtime.wakeup import Wakeup
 
 CLOSED = "The runtime has been closed. Its runs go on with the next worker."
 _LAST_WRITES = 5.0
@@ -63,14 +62,14 @@ class Worker:
         self.store, self.catalog, self.caller = store, settings.catalog, settings.caller
         self.name, self.lease = secrets.token_hex(6), settings.lease
         self.now, self.signal, self.new_block = store.now, signals(), cancellations()
-        self.pulses, self.observers = settings.pulses, settings.observers
+        self.monitors, self.moved = settings.monitors, settings.moved
         self.draining = self.aborting = self.closed = False
         self.executors: dict[str, RunExecutor] = {}
         self.written = Wakeup()
         """Is woken when anything may have been written to the store."""
         patience = max(settings.lease, _LAST_WRITES)
-        self.writer = Writer(store, self.pulses["writer"], self.written, patience)
-        self.pulses["writer"].silence = self._longest_wait
+        self.writer = Writer(store, self.monitors["writer"], self.written, patience)
+        self.monitors["writer"].silence = self._longest_wait
         self.waiters, self.mailer = Waiters(), RunMailer(self)
         self.scheduler, self.slots = Scheduler(self, settings.clock), Slots(settings.concurrency)
         self._room, self._queue = settings.concurrency, settings.concurrency * _QUEUE_LENGTH
@@ -117,7 +116,7 @@ class Worker:
         if id in self.executors:
             return False
         now = self.store.now()
-        stamp, root = submission.stamp if type(submission) is Repeatable else now, None
+        stamp, root = now if submission.stamp is None else submission.stamp, None
         if started.parent is not None:
             if (parent := self.executors.get(started.parent.run)) is None:
                 return True  # Whoever has taken the parent over starts its child.

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import TypeAlias
 
+from axil.core.backoff import persist
+from axil.core.batcher import Batcher, Request
+from axil.core.health import LoopMonitor
+from axil.core.wakeup import Wakeup
 from axil.errors import StoreError
 from axil.native.store import Store, Write
-from axil.runtime.backoff import persist
-from axil.runtime.batcher import Batcher, Request
-from axil.runtime.health import Pulse
-from axil.runtime.wakeup import Wakeup
 
 Queued: TypeAlias = Request[Write, Collection[str]]
 
@@ -27,8 +27,10 @@ class Purged(Exception):
 
 
 class Writer:
-    def __init__(self, store: Store, pulse: Pulse, written: Wakeup, patience: float) -> None:
-        self._store, self._pulse, self._written = store, pulse, written
+    def __init__(
+        self, store: Store, monitor: LoopMonitor, written: Wakeup, patience: float
+    ) -> None:
+        self._store, self._monitor, self._written = store, monitor, written
         self.patience = patience
         """How long whoever starts a run waits for a store that fails."""
         self._batcher = Batcher(self.write_now, _MAX_WRITES, _MAX_BYTES, lambda: store.batches)
@@ -43,11 +45,11 @@ class Writer:
         try:
             refused = await self._store.write(writes)
         except Exception as error:
-            self._pulse.failed(error)
+            self._monitor.failed(error)
             if isinstance(error, StoreError):
                 raise
             raise StoreError(f"The store raised {type(error).__name__}.") from error
-        self._pulse.worked(again=False)
+        self._monitor.worked(again=False)
         self._written.wake()
         return refused
 
@@ -71,7 +73,7 @@ class Writer:
             # A run that exists must go on, but whoever starts a new one must get an answer.
             if not write.version and store.now() - began >= self.patience:
                 if self._repeating == 1:
-                    self._pulse.failures = 0  # Nothing is left that fails.
+                    self._monitor.failures = 0  # Nothing is left that fails.
                 raise error
 
         self._repeating += 1

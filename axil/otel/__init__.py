@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from axil.core import arguments, extras
+from axil.core.observer import Backlog, End, Ending, Handling, Observer, Rest, StepAttempt
 from axil.declarations import Event
 from axil.errors import ConfigurationError
-from axil.runtime import arguments, extras
-from axil.runtime.observer import Backlog, End, Ending, Handling, Observer, Rest, StepAttempt
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider

@@ -8,9 +8,9 @@ from functools import partial
 from opentelemetry import metrics
 from opentelemetry.metrics import CallbackOptions, Histogram, MeterProvider, Observation
 
+from axil.core.observer import Backlog, End, Ending, Handling, Rest, StepAttempt
+from axil.core.views import RunStatus
 from axil.machine import ENDED
-from axil.runtime.observer import Backlog, End, Ending, Handling, Rest, StepAttempt
-from axil.runtime.views import RunStatus
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 1800, 3600, 21600, 86400, 604800)
 """The SDK's own buckets are for milliseconds, and a run can take days."""

@@ -7,10 +7,10 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, TraceFlags, TracerProvider
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from axil.core.identity import digest
+from axil.core.observer import End, Ending, Handling, OfRun, Rest, StepAttempt
 from axil.declarations import Event
 from axil.machine import Failure
-from axil.runtime.identity import digest
-from axil.runtime.observer import End, Ending, Handling, OfRun, Rest, StepAttempt
 
 # Not the global propagator: what is stored must be read by any later process, CloudEvents names
 # this format, and baggage could hold anything, in the clear.

@@ -1,1 +1,1 @@
-"""`Runtime`, the engine that it fronts, and the calling of users' code."""
+"""`connect`, and the `Runtime` that it gives."""

@@ -17,6 +17,22 @@ import msgspec
 
 from axil import machine
 from axil.codec.stored import Place, move, wrap
+from axil.core import arguments
+from axil.core.compiled import CompiledSaga
+from axil.core.engine import (
+    Engine,
+    Follower,
+    Query,
+    Settings,
+    Snapshot,
+    Submission,
+    unsure_start,
+)
+from axil.core.failures import storable
+from axil.core.identity import MAX_ID, RunIds, Token, check_run_id
+from axil.core.logs import log
+from axil.core.places import result_place
+from axil.core.views import Entry, Run, RunStatus, StepName, Subject, stored_name
 from axil.errors import (
     Blocked,
     ConfigurationError,
@@ -29,24 +45,8 @@ from axil.errors import (
 )
 from axil.machine import Answer, Started, State
 from axil.messaging.current import START, Row
-from axil.runtime import arguments
-from axil.runtime.compiled import CompiledSaga
-from axil.runtime.engine import (
-    Engine,
-    Follower,
-    Query,
-    Settings,
-    Snapshot,
-    Submission,
-    unsure_start,
-)
-from axil.runtime.failures import storable
-from axil.runtime.identity import MAX_ID, RunIds, Token, check_run_id
-from axil.runtime.logs import log
-from axil.runtime.places import result_place
 from axil.runtime.subscription import Subscription
 from axil.runtime.upkeep import Upkeep
-from axil.runtime.views import Entry, Run, RunStatus, StepName, Subject, stored_name
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -163,7 +163,7 @@ class Runtime(Upkeep):
         data = code.input.encode(input, f"the input of saga {name!r}")
         if name not in self._catalog.instances and self._settings.worker:
             self._warn_unserved(name, id)
-        observers = self._settings.observers
+        observers = self._messaging.observers
         return _submit(code, data, id, None if observers is None else observers.starting(name, id))
 
     def _encoded(self, code: CompiledSaga, body: bytes, id: str) -> Submission:

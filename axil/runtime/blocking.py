@@ -10,11 +10,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import anyio.from_thread
 
+from axil.core.views import Entry
 from axil.declarations import Event
 from axil.errors import NotConnected
 from axil.messaging.returned import as_event
 from axil.runtime.api import Runtime
-from axil.runtime.views import Entry
 
 P = ParamSpec("P")
 T = TypeVar("T")

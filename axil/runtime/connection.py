@@ -16,25 +16,25 @@ import anyio
 import anyio.from_thread
 import anyio.to_thread
 
+from axil.core import arguments
+from axil.core.caller import Caller
+from axil.core.catalog import Catalog
+from axil.core.cipher import Cipher
+from axil.core.clock import Clock
+from axil.core.engine import Engine, Settings
+from axil.core.health import LoopMonitors
+from axil.core.observer import Observer
+from axil.core.urls import choose_url, find_factory
 from axil.declarations import binding
 from axil.errors import ConfigurationError, NotConnected
 from axil.messaging import options as messaging
 from axil.messaging.broker import Broker
 from axil.messaging.hub import Hub
-from axil.runtime import arguments
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime
-from axil.runtime.caller import Caller
-from axil.runtime.catalog import Catalog
-from axil.runtime.cipher import Cipher
-from axil.runtime.clock import Clock
-from axil.runtime.engine import Engine, Settings
-from axil.runtime.health import Pulses
 from axil.runtime.host import Host
-from axil.runtime.observer import Observer
 from axil.runtime.observers import ObservedCaller, Observers, checked
 from axil.runtime.upkeep import purging
-from axil.runtime.urls import choose_url, find_factory
 
 _MIN_LEASE = 0.05
 
@@ -131,12 +131,12 @@ class Connection:
         def for_context(is_async: bool) -> Runtime | BlockingRuntime:
             return runtime if is_async else BlockingRuntime(lambda: runtime)
 
-        shared = {**self._settings, "pulses": Pulses()}
+        shared = {**self._settings, "monitors": LoopMonitors()}
         hub = Hub(self._options, self._catalog, self._clock, **shared)
         parts = (self._catalog, self._clock, for_context, hub)
         if self._observers:
             observers = Observers(self._observers, encrypted=bool(hub.cipher))
-            shared["observers"] = hub.observers = observers
+            hub.observers, shared["moved"] = observers, observers.moved
             caller: Caller = ObservedCaller(observers, *parts)
         else:
             caller = Caller(*parts)

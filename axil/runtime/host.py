@@ -4,10 +4,10 @@ import os
 
 import anyio
 
+from axil.core.engine import Engine
+from axil.core.loops import spawn_detached
 from axil.messaging.hub import Hub
 from axil.runtime.api import Runtime
-from axil.runtime.engine import Engine
-from axil.runtime.loops import spawn_detached
 
 
 class Host:
@@ -54,8 +54,8 @@ class Host:
                     await self._hub.start(tasks)
                     if self._retention is not None:
                         tasks.start_soon(self.runtime._retain, self._retention)
-                    if (settings := self.runtime._settings).worker and settings.observers:
-                        tasks.start_soon(settings.observers.watch, self.runtime)
+                    if self._hub.worker and self._hub.observers:
+                        tasks.start_soon(self._hub.observers.watch, self.runtime)
                     self._opened.set()
                     await self._stop.wait()
                 except Exception as error:  # Caught here, where no task group has wrapped it.

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from axil.core import arguments
+from axil.core.event_views import DeadLetter, OutboxLag, StoredSubscription
 from axil.declarations import Event
 from axil.messaging import names
 from axil.messaging.returned import as_event
-from axil.messaging.views import DeadLetter, OutboxLag, StoredSubscription
-from axil.runtime import arguments
 
 if TYPE_CHECKING:
+    from axil.core.engine import Engine
     from axil.messaging.hub import Hub
-    from axil.runtime.engine import Engine
 
 T = TypeVar("T")
 

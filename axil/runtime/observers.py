@@ -15,19 +15,19 @@ import anyio
 import attrs
 
 from axil import machine
+from axil.core.caller import Attempt, Caller
+from axil.core.engine import Counting, Gauging
+from axil.core.failures import failure_of
+from axil.core.logs import log
+from axil.core.loops import is_cancellation, threadsafe_scheduler
+from axil.core.observer import Backlog, Ending, Handling, Observer, Rest, StepAttempt
+from axil.core.views import UNFINISHED
 from axil.declarations import Event
 from axil.errors import ConfigurationError, PayloadError, Reject
 from axil.machine import Failure, Outcome, Progress, Raised
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 from axil.messaging import names, wire
 from axil.messaging.outcomes import Early, Overtaken, Unfit
-from axil.runtime.caller import Attempt, Caller
-from axil.runtime.engine import Counting, Gauging
-from axil.runtime.failures import failure_of
-from axil.runtime.logs import log
-from axil.runtime.loops import is_cancellation, threadsafe_scheduler
-from axil.runtime.observer import Backlog, Ending, Handling, Observer, Rest, StepAttempt
-from axil.runtime.views import UNFINISHED
 
 if TYPE_CHECKING:
     from axil.messaging.consumers import Consumer

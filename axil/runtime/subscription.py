@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable
 from typing import Self
 
+from axil.core.catalog import Catalog
+from axil.core.engine import Follower
+from axil.core.views import Entry
 from axil.errors import NotConnected
-from axil.runtime.catalog import Catalog
-from axil.runtime.engine import Follower
-from axil.runtime.views import Entry
 
 
 class Subscription:

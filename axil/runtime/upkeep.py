@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import anyio
 
+from axil.core import arguments
+from axil.core.engine import Counting, Engine, Purging, Settings
+from axil.core.health import Health, supervise
 from axil.errors import RunNotFound, Unsupported
-from axil.runtime import arguments
-from axil.runtime.engine import Counting, Engine, Purging, Settings
-from axil.runtime.health import Health, supervise
 from axil.runtime.messages import Messages
 
 _PURGE_BATCH = 200
@@ -50,24 +50,24 @@ class Upkeep(Messages):
         return purged
 
     async def _retain(self, retention: float) -> None:
-        pulse = self._settings.pulses["purger"]
+        monitor = self._settings.monitors["purger"]
 
         async def loop() -> None:
             while True:
                 await self.purge(timedelta(seconds=retention))
-                pulse.worked(again=False)
+                monitor.worked(again=False)
                 with self._settings.clock.nap(min(max(retention / 2, 0.1), _PURGE_EVERY)):
                     await anyio.sleep_forever()
 
-        await supervise(pulse, loop)
+        await supervise(monitor, loop)
 
     async def health(self) -> Health:
         """Whether the store answers now, and each background loop is really working."""
-        engine, pulses = self._engine, self._settings.pulses
+        engine, monitors = self._engine, self._settings.monitors
         try:
             with anyio.fail_after(_ANSWER_TIME), suppress(RunNotFound):
                 await engine.get(_NO_SUCH_RUN)
-            pulses["store"].worked(again=False)
+            monitors["store"].worked(again=False)
         except Exception as error:
-            pulses["store"].failed(error)
-        return pulses.health()
+            monitors["store"].failed(error)
+        return monitors.health()

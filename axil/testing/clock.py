@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import anyio
 
-from axil.runtime.clock import Clock, Expiring, Timer
+from axil.core.clock import Clock, Expiring, Timer
 
 
 class _Timer:

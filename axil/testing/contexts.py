@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from axil.core.failures import failure_of
+from axil.core.identity import Token, idempotency_key
+from axil.core.views import RunError
 from axil.declarations import Context
 from axil.machine import Call
 from axil.machine.graph import DO, UNDO, Role
-from axil.runtime.failures import failure_of
-from axil.runtime.identity import Token, idempotency_key
-from axil.runtime.views import RunError
 
 
 def context(

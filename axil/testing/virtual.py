@@ -11,17 +11,16 @@ import anyio
 import anyio.lowlevel
 import attrs
 
+from axil.core import arguments
+from axil.core.caller import Attempt, acting
+from axil.core.views import Run
 from axil.declarations import Event
 from axil.errors import Blocked
 from axil.messaging import wire
-from axil.messaging.current import acting
 from axil.native import NativeEngine
-from axil.runtime import arguments
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime, derive
-from axil.runtime.caller import Attempt
 from axil.runtime.connection import Connection, connect
-from axil.runtime.views import Run
 from axil.testing.clock import VirtualClock
 
 T = TypeVar("T")

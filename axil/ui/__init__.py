@@ -1,6 +1,6 @@
 """The dashboard, as an ASGI app. It uses only `Runtime`'s public API, and none of users' code."""
 
-from axil.runtime.extras import load
+from axil.core.extras import load
 
 # Before the imports that need them, so that a missing extra says how to install it.
 load("starlette", "ui")

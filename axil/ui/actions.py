@@ -9,10 +9,10 @@ from starlette.responses import Response
 
 from axil.analysis import json_input
 from axil.analysis.holds import Hold, holds, resume_limit
+from axil.core.logs import log
+from axil.core.views import Run
 from axil.errors import AxilError, ConfigurationError, InvalidState, PayloadError, StoreError
 from axil.runtime.api import Runtime
-from axil.runtime.logs import log
-from axil.runtime.views import Run
 from axil.ui import effects
 from axil.ui.pages import read_run
 from axil.ui.web import Visit, link, see

@@ -13,10 +13,10 @@ from contextlib import suppress
 import attrs
 
 from axil.analysis.holds import Hold
+from axil.core.event_views import DeadLetter
+from axil.core.views import Entry, Run
 from axil.errors import RunNotFound
-from axil.messaging.views import DeadLetter
 from axil.runtime.api import Runtime
-from axil.runtime.views import Entry, Run
 
 _UNDER_WAY = ("running", "waiting", "retrying")
 _ATTEMPTS = ("started", "retrying", "interrupted", "waiting", "retried", "unknown", "delayed")

@@ -14,8 +14,8 @@ from starlette.responses import PlainTextResponse, Response
 
 from axil.analysis import standing
 from axil.analysis.holds import holds
+from axil.core.views import Entry, Run, RunStatus
 from axil.errors import AxilError, Blocked, ConfigurationError, RunNotFound, Unsupported
-from axil.runtime.views import Entry, Run, RunStatus
 from axil.ui import story, text
 from axil.ui.web import Visit
 

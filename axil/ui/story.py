@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import attrs
 
 from axil.analysis.text import REMARKS
-from axil.runtime.views import Entry
+from axil.core.views import Entry
 
 _OUTCOMES = {
     "completed",

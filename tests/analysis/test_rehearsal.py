@@ -3,8 +3,8 @@ import copy
 import pytest
 
 from axil.analysis.rehearsal import obstacles
-from axil.runtime.caller import Caller
-from axil.runtime.catalog import Catalog
+from axil.core.caller import Caller
+from axil.core.catalog import Catalog
 from tests.engine.test_properties import Trial
 
 
@@ -15,7 +15,7 @@ class Watched(Trial):
 
     async def mend(self, runtime, run):
         catalog = Catalog([self.saga], worker=True)  # Its graphs are equal, but not the same.
-        caller = Caller(catalog, self.clock, lambda is_async: None)
+        caller = Caller(catalog, self.clock, lambda is_async: None, None)
         before, calls = copy.deepcopy(run._state), len(self.world.calls)
         assert obstacles(run._state, catalog, caller) == []
         assert (run._state, len(self.world.calls)) == (before, calls)

@@ -8,7 +8,7 @@ import anyio.lowlevel
 
 import axil
 from axil import Context, Reject, Wait
-from axil.runtime.identity import Token
+from axil.core.identity import Token
 
 FEATURES = [
     *("optional", "when", "retry", "manual", "timeout", "wait", "undo_wait", "delay", "each"),

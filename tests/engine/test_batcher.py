@@ -8,8 +8,8 @@ import anyio
 import pytest
 import trio
 
+from axil.core.batcher import Batcher
 from axil.errors import StoreError
-from axil.runtime.batcher import Batcher
 
 pytestmark = pytest.mark.anyio
 

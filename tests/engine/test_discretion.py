@@ -7,8 +7,8 @@ import pytest
 
 import axil
 from axil import Event, Reject, compensate, on_event, retry, saga, step
-from axil.runtime.caller import Caller
-from axil.runtime.observer import Observer
+from axil.core.caller import Caller
+from axil.core.observer import Observer
 
 pytestmark = pytest.mark.anyio
 
@@ -116,8 +116,8 @@ async def test_a_traceback_keeps_its_lines_and_types(url, logged):
 
 async def test_health_keeps_only_the_cause_of_an_outage(url, logged):
     async with axil.connect(url, worker=False, encryption_keys=KEYS) as runtime:
-        runtime._settings.pulses["odd"].failed(Declined(SECRET))
-        runtime._settings.pulses["down"].failed(axil.StoreError("connection refused"))
+        runtime._settings.monitors["odd"].failed(Declined(SECRET))
+        runtime._settings.monitors["down"].failed(axil.StoreError("connection refused"))
         loops = (await runtime.health()).loops
     assert loops["odd"].error.startswith("Declined: ") and SECRET not in loops["odd"].error
     assert loops["down"].error == "StoreError: connection refused"

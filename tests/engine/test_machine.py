@@ -3,11 +3,11 @@
 import pytest
 
 from axil import InvalidState, machine
+from axil.core.identity import idempotency_key
 from axil.machine import Cut, Failure, Graph, Node, Policy, Raised, Returned, Started, State, Undo
 from axil.machine.attempts import backoff
 from axil.machine.events import DOUBT, NOTHING
 from axil.machine.graph import CHECK, UNDO
-from axil.runtime.identity import idempotency_key
 
 UNDOES = Undo(Policy(attempts=1))
 NO = Failure("Reject", "no", rejected=True)

@@ -15,8 +15,8 @@ import pytest
 import axil.testing
 from axil import InvalidState
 from axil.backends import memory
+from axil.core.identity import Token
 from axil.native import worker
-from axil.runtime.identity import Token
 from axil.testing.clock import VirtualClock
 from tests.engine.random_sagas import FEATURES, World, blueprint, build, owes, undone
 

@@ -10,10 +10,10 @@ from cryptography.fernet import Fernet
 import axil
 import axil.testing
 from axil import Blocked, ConfigurationError, RunNotFound, StoreError, compensate, saga, step
+from axil.core import health
+from axil.core.cipher import Cipher
 from axil.machine import load_graph
 from axil.messaging import wire
-from axil.runtime import health
-from axil.runtime.cipher import Cipher
 
 pytestmark = pytest.mark.anyio
 OLD, NEW = Fernet.generate_key(), "a long random secret from a vault as text"

@@ -214,13 +214,13 @@ async def test_work_resumes_after_an_outage_which_its_pulse_showed(sqlite):
         await connect(sqlite, exchange, "shop", Notes).__aenter__()
     exchange.down = False
     async with connect(sqlite, exchange, "shop", Notes) as runtime:
-        pulse, exchange.down = runtime._hub.pulses["broker connection"], True
+        monitor, exchange.down = runtime._hub.monitors["broker connection"], True
         await runtime.publish(Event("a", "patient"))
-        await until(lambda: pulse.failures > 1)
+        await until(lambda: monitor.failures > 1)
         exchange.types.clear()
         exchange.down = False
-        await until(lambda: sqlite.notes() == ["patient"] and not pulse.failures)
-        assert "the broker is down" in pulse.error
+        await until(lambda: sqlite.notes() == ["patient"] and not monitor.failures)
+        assert "the broker is down" in monitor.error
 
 
 async def test_a_worker_without_the_broker_does_not_divert_events(sqlite):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import axil
 import axil.testing
 from axil import Event, inbox, on_event, outbox, retry, saga, step, transaction
+from axil.core.cipher import NO_KEY, Cipher
 from axil.machine import Call
 from axil.messaging import wire
-from axil.runtime.cipher import NO_KEY, Cipher
 from tests.messaging.kit import Exchange, connect, note, until
 from tests.messaging.test_delivery import Notes
 
@@ -128,7 +128,7 @@ async def test_a_step_whose_result_cannot_be_decrypted_neither_fails_nor_runs_ag
         assert await marks.settle("m", call) == b"7"
     async with virtual(sqlite, [NEW]) as runtime, anyio.create_task_group() as tasks:
         tasks.start_soon(runtime._hub.marks.settle, "m", call)
-        await until(lambda: "step results" in runtime._hub.pulses)
+        await until(lambda: "step results" in runtime._hub.monitors)
         assert NO_KEY in (await runtime.health()).loops["step results"].error
         tasks.cancel_scope.cancel()
 

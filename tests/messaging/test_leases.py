@@ -11,8 +11,8 @@ import pytest
 import axil
 import axil.testing
 from axil import Event, inbox, on_event, saga, step, transaction
+from axil.core.clock import Clock
 from axil.messaging import lines
-from axil.runtime.clock import Clock
 from tests.messaging.kit import note, until
 from tests.messaging.test_delivery import Notes
 from tests.pages import ROOT

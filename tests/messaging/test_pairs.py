@@ -13,9 +13,9 @@ import pytest
 import axil
 import axil.testing
 from axil import Event, compensate, inbox, on_event, outbox, saga, step, transaction
+from axil.core.identity import Token
 from axil.errors import InvalidState
 from axil.messaging import wire
-from axil.runtime.identity import Token
 from tests.messaging.kit import note, until
 from tests.messaging.payments import (
     CHARGED,

@@ -23,8 +23,8 @@ from axil import (
     timeout,
     transaction,
 )
+from axil.core.identity import Token
 from axil.machine import Raised, Returned
-from axil.runtime.identity import Token
 from tests.messaging.kit import async_note, note
 
 pytestmark = pytest.mark.anyio

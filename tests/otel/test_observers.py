@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import axil
+from axil.core.observer import Observer
 from axil.otel import OpenTelemetry
-from axil.runtime.observer import Observer
 from tests.messaging.kit import until
 from tests.otel.rig import Order, Pay, Ship, Warehouse
 

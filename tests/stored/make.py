@@ -15,7 +15,7 @@ from pathlib import Path
 
 import axil
 from axil import Event
-from axil.runtime import failures
+from axil.core import failures
 from tests.servers import fresh_database
 from tests.stored.shop import OPTIONS, Checkout, Ledger, Order
 

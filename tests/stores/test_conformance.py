@@ -2,7 +2,7 @@ import pytest
 
 from axil.backends.memory import MemoryStore
 from axil.backends.sqlite.store import SqliteStore
-from axil.runtime.clock import Clock
+from axil.core.clock import Clock
 from axil.testing.conformance import Backend, RuntimeSuite
 from axil.testing.conformance.store import StoreSuite
 

@@ -7,7 +7,7 @@ import pytest
 
 import axil
 from axil import Blocked, saga, step
-from axil.runtime.caller import Caller
+from axil.core.caller import Caller
 from tests.servers import unique_name
 
 pytestmark = pytest.mark.anyio

@@ -119,7 +119,7 @@ async def record(case):
 if __name__ == "__main__":
     # Tracebacks and workers' identities would name the machine that made the recording.
     mock.patch("socket.gethostname", lambda: "host").start()
-    mock.patch("axil.runtime.failures.traceback", None).start()
+    mock.patch("axil.core.failures.traceback", None).start()
     for case in CASES:
         if not list(FOLDER.glob(f"{case.__name__}-*")):
             asyncio.run(record(case))

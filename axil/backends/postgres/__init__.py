@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from axil.backends.postgres.address import parse
 from axil.backends.postgres.store import PostgresStore
+from axil.core import arguments
+from axil.core.engine import Settings
 from axil.errors import ConfigurationError
 from axil.native import NativeEngine
-from axil.runtime import arguments
-from axil.runtime.engine import Settings
 
 
 def engine(
@@ -21,7 +21,7 @@ def engine(
     store_timeout: float | timedelta = 15.0,
 ) -> NativeEngine:
     store = make_store(url, schema, create, connections, store_timeout)
-    settings.pulses[store.pulse.name] = store.pulse
+    settings.monitors[store.monitor.name] = store.monitor
     return NativeEngine(store, settings)
 
 

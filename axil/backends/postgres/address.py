@@ -15,8 +15,8 @@ from urllib.parse import quote, unquote, urlencode
 
 import attrs
 
+from axil.core.urls import did_you_mean
 from axil.errors import ConfigurationError
-from axil.runtime.urls import did_you_mean
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _PASSED_ON = {

@@ -9,10 +9,10 @@ import anyio
 
 from axil.backends.postgres.address import Address
 from axil.backends.postgres.pool import FAILURES, Link, connect, failure
+from axil.core.health import LoopMonitor
+from axil.core.logs import log
 from axil.errors import StoreError
-from axil.native.sql import DatabaseClock
-from axil.runtime.health import Pulse
-from axil.runtime.logs import log
+from axil.sql.stores import DatabaseClock
 
 _TICK = 0.1
 """Seconds for which progress may go unannounced, and between hints where LISTEN cannot work."""
@@ -31,7 +31,7 @@ class Listener:
         channel: str,
         token: str,
         clock: DatabaseClock,
-        pulse: Pulse,
+        monitor: LoopMonitor,
     ) -> None:
         self._address, self._timeout, self._clock = address, timeout, clock
         self._channel, self._token = channel, token
@@ -41,7 +41,7 @@ class Listener:
         self.rested = anyio.Event()
         """Some of that is a run's end. It goes out at once, unless another just has."""
         self.claimed_at = -math.inf
-        self.pulse = pulse
+        self.monitor = monitor
 
     async def open(self, changed: Callable[[], None]) -> Link:
         def heard(db: object, pid: int, channel: str, token: str) -> None:
@@ -68,11 +68,11 @@ class Listener:
                     changed()  # For whatever was missed.
                     log(logging.INFO, "%s answers again", self._address.name)
                 pause = _TICK
-                self.pulse.worked(again=False)
+                self.monitor.worked(again=False)
                 await self._attend(link, changed)
             except (StoreError, *FAILURES) as error:
                 known = error if isinstance(error, StoreError) else failure(self._address, error)
-                self.pulse.failed(known)  # The engine polls until it is back.
+                self.monitor.failed(known)  # The engine polls until it is back.
                 link = None
             self.close()
             await anyio.sleep(pause)

@@ -16,9 +16,9 @@ import psycopg
 from psycopg.pq import Conninfo
 
 from axil.backends.postgres.address import read
+from axil.core import forks
 from axil.errors import ConfigurationError, StoreError
 from axil.messaging.dialect import Dialect, Execute, causes, through_cursor
-from axil.runtime import forks
 
 _CONFLICTS = {"40001", "40P01", "55P03"}
 """serialization_failure, deadlock_detected and lock_not_available."""

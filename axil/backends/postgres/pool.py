@@ -11,8 +11,8 @@ from typing import Any, TypeVar, cast
 import asyncpg
 
 from axil.backends.postgres.address import Address
+from axil.core import forks
 from axil.errors import AxilError, NotConnected, StoreError
-from axil.runtime import forks
 
 T = TypeVar("T")
 

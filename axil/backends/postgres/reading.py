@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
 
 from axil.backends.postgres.pool import Link
+from axil.core.engine import Query
 from axil.machine.state import Status
-from axil.native.sql import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
-from axil.runtime.engine import Query
+from axil.sql.stores import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
 
 _NEWEST = "ORDER BY started_at DESC, n DESC"
 

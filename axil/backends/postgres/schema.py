@@ -8,7 +8,7 @@ import asyncpg
 
 from axil.backends.postgres.pool import Link
 from axil.errors import StoreError
-from axil.native.sql import needs_migration
+from axil.sql.stores import needs_migration
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('axil migration'), hashtext($1))"
 _LONGEST_MIGRATION = 3600.0

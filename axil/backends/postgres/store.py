@@ -17,14 +17,14 @@ from axil.backends.postgres.address import Address
 from axil.backends.postgres.listener import Listener
 from axil.backends.postgres.pool import Link, Pool
 from axil.backends.postgres.schema import migrate
+from axil.core.engine import Query
+from axil.core.health import LoopMonitor
+from axil.core.logs import log
 from axil.errors import ConfigurationError
 from axil.machine import AT_REST
 from axil.native import Origin, Stored, Write
-from axil.native.sql import NOTES_AT_A_TIME, DatabaseClock, graph_digest
 from axil.native.store import REMEMBERED
-from axil.runtime.engine import Query
-from axil.runtime.health import Pulse
-from axil.runtime.logs import log
+from axil.sql.stores import NOTES_AT_A_TIME, DatabaseClock, graph_digest
 
 _WORK_CONNECTIONS = 4
 """For two batches, a claim and a heartbeat, none of which may queue behind users' reads."""
@@ -47,7 +47,7 @@ class PostgresStore:
         self._quoted = quoted = f'"{schema}"'
         self._write = f"SELECT {quoted}.write_runs($1, $2, $3, $4, $5)"
         self._graphs: dict[str, bytes] = {}
-        self.pulse = Pulse("listener")
+        self.monitor = LoopMonitor("listener")
 
     @asynccontextmanager
     async def opened(self, changed: Callable[[], None]) -> AsyncIterator[None]:
@@ -60,7 +60,7 @@ class PostgresStore:
         self._work = Pool(address, _WORK_CONNECTIONS, timeout)
         self._calls = Pool(address, self._connections, timeout)
         self.listener = Listener(
-            address, timeout, self.schema, self._token, self._clock, self.pulse
+            address, timeout, self.schema, self._token, self._clock, self.monitor
         )
         with closing(self._work), closing(self._calls), closing(self.listener):
             await self._work.run(migrate, address.name, self.schema, self._create)

@@ -4,9 +4,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from axil.backends.sqlite.store import SqliteStore
+from axil.core.engine import Settings
 from axil.errors import ConfigurationError
 from axil.native import NativeEngine
-from axil.runtime.engine import Settings
 
 
 def engine(url: str, settings: Settings, *, create: bool = True) -> NativeEngine:

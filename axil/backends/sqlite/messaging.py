@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from axil.backends.sqlite.checkpoints import PRAGMAS, Checkpoints
+from axil.core import forks
 from axil.errors import ConfigurationError, StoreError
 from axil.messaging.dialect import Dialect, Execute, causes, through_cursor
-from axil.runtime import forks
 
 _BUSY_TIMEOUT = 30.0
 _SHORT_BUSY_TIMEOUT = 2.0

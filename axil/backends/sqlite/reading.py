@@ -6,10 +6,10 @@ from typing import Any, get_args
 
 import msgspec
 
+from axil.core.engine import Query
 from axil.machine.state import ENDED, Status
 from axil.native import Stored
-from axil.native.sql import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
-from axil.runtime.engine import Query
+from axil.sql.stores import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 VERSION = "(SELECT max(version) FROM axil_journal WHERE run = r.n)"

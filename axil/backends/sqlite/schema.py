@@ -3,7 +3,7 @@
 import sqlite3
 
 from axil.backends.sqlite.reading import NOW, TICK, VERSION
-from axil.native.sql import needs_migration
+from axil.sql.stores import needs_migration
 
 _COUNT_NEW = """INSERT INTO axil_ended SELECT new.saga, new.status, 1 WHERE new.ended_at IS NOT NULL
     ON CONFLICT DO UPDATE SET runs = runs + 1;"""

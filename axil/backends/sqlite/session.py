@@ -12,9 +12,9 @@ from typing import Any, TypeVar, cast
 import anyio
 
 from axil.backends.sqlite.checkpoints import PRAGMAS, Checkpoints
+from axil.core import forks
+from axil.core.loops import threadsafe_scheduler
 from axil.errors import NotConnected, StoreError
-from axil.runtime import forks
-from axil.runtime.loops import threadsafe_scheduler
 
 T = TypeVar("T")
 

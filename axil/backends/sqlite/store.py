@@ -10,12 +10,12 @@ from typing import Any
 
 from axil.backends.sqlite import batches, reading, schema, writing
 from axil.backends.sqlite.session import Session
+from axil.core.batcher import Batcher
+from axil.core.engine import Query
+from axil.core.logs import log
 from axil.errors import StoreError
 from axil.native import Stored, Write
-from axil.native.sql import DatabaseClock
-from axil.runtime.batcher import Batcher
-from axil.runtime.engine import Query
-from axil.runtime.logs import log
+from axil.sql.stores import DatabaseClock
 
 # Where the disk flushes in microseconds, going to a thread and back costs as much as the commit.
 # So while small writes are that quick they are made on the event loop, if no lock is in the way.

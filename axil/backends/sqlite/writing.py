@@ -9,8 +9,8 @@ from msgspec import Struct
 from axil.backends.sqlite import batches, reading
 from axil.backends.sqlite.reading import IN_LIST, as_list, clock
 from axil.native import Origin, Stored, Write
-from axil.native.sql import NOTES_AT_A_TIME, graph_digest
 from axil.native.store import REMEMBERED
+from axil.sql.stores import NOTES_AT_A_TIME, graph_digest
 
 _LONGEST_LOCK = 0.05
 """Seconds. A large run is slow to amend, and leases must be renewed in between."""

@@ -9,7 +9,7 @@ from temporalio.service import TLSConfig
 
 from axil.backends.temporal.frontend import TemporalEngine
 from axil.backends.temporal.server import Server, Target
-from axil.runtime.engine import Settings
+from axil.core.engine import Settings
 
 
 def engine(

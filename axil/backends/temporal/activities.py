@@ -33,6 +33,10 @@ from axil.backends.temporal.reading import Execution
 from axil.backends.temporal.server import Server, is_missing
 from axil.backends.temporal.wire import Address
 from axil.backends.temporal.workflow import graph_digest
+from axil.core.caller import Attempt, unstorable
+from axil.core.cancellation import Cancellation, cancellations
+from axil.core.engine import Settings
+from axil.core.logs import Reason, is_discreet, log, reason_of, shown
 from axil.errors import AxilError, Blocked, InvalidState, PayloadError, RunNotFound, StoreError
 from axil.machine import (
     Call,
@@ -46,10 +50,6 @@ from axil.machine import (
     proves_effect,
 )
 from axil.machine.graph import CHECK, PLAN
-from axil.runtime.caller import Attempt, unstorable
-from axil.runtime.cancellation import Cancellation, cancellations
-from axil.runtime.engine import Settings
-from axil.runtime.logs import Reason, is_discreet, log, reason_of, shown
 
 _ENVELOPE = 64
 _REMEMBERED = 32

@@ -19,6 +19,8 @@ from axil.backends.temporal import reading, room, wire
 from axil.backends.temporal.reading import Execution
 from axil.backends.temporal.server import Server, is_missing
 from axil.backends.temporal.wire import Address, Reply, Start
+from axil.core.engine import Settings
+from axil.core.places import for_child, for_parent
 from axil.errors import Blocked, PayloadError, RunNotFound, StoreError
 from axil.machine import (
     Answer,
@@ -33,8 +35,6 @@ from axil.machine import (
     Started,
     State,
 )
-from axil.runtime.engine import Settings
-from axil.runtime.places import for_child, for_parent
 
 PATIENCE = 30.0
 """How long an update waits for a worker. It outlasts a takeover from one that has died."""

@@ -11,9 +11,9 @@ from axil.backends.temporal import listing, reading
 from axil.backends.temporal.reading import Execution
 from axil.backends.temporal.server import Server
 from axil.backends.temporal.wire import Address
+from axil.core.clock import Clock
 from axil.errors import Blocked, RunNotFound
 from axil.machine import Note, State
-from axil.runtime.clock import Clock
 
 POLL = 0.25
 _LAG = 60.0

@@ -23,12 +23,12 @@ from axil.backends.temporal.server import Server
 from axil.backends.temporal.wire import Address
 from axil.backends.temporal.workers import Workers
 from axil.backends.temporal.workflow import Host
+from axil.core.engine import Follower, Query, Settings, Snapshot, Submission, unsure_start
+from axil.core.logs import log
+from axil.core.loops import threadsafe_scheduler
 from axil.errors import Blocked, Conflict, NotConnected, RunNotFound, StoreError, Unsupported
 from axil.machine import Call, Control, Note, Progress, State
 from axil.machine.graph import DO, PLAN
-from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission, unsure_start
-from axil.runtime.logs import log
-from axil.runtime.loops import threadsafe_scheduler
 
 _MIN_LEASE = 1.0
 """The server's timers are no finer than this."""
@@ -70,8 +70,8 @@ class TemporalEngine:
         await self._server.connect()
         rested = partial(threadsafe_scheduler(), self._rested)
         host = Host(max(self._settings.lease, _MIN_LEASE), rested)
-        if self._settings.observers is not None:
-            host = attrs.evolve(host, moved=self._settings.observers.moved)
+        if self._settings.moved is not None:
+            host = attrs.evolve(host, moved=self._settings.moved)
         self._workers = Workers(self._server, self._settings, self._activities, host)
         watch = asyncio.create_task(self._workers.watch())
         try:

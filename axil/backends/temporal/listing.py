@@ -11,9 +11,9 @@ from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
 
 from axil.backends.temporal import wire
 from axil.backends.temporal.server import Server
+from axil.core.engine import Query
 from axil.errors import Blocked
 from axil.machine.state import Status
-from axil.runtime.engine import Query
 
 _FIRST_WINDOW = 60.0
 _WIDENING = 8

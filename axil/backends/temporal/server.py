@@ -17,8 +17,8 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from axil.backends.temporal import wire
+from axil.core.cipher import Cipher
 from axil.errors import ConfigurationError, StoreError
-from axil.runtime.cipher import Cipher
 
 _PATIENCE = 10.0
 """For an address that neither answers nor refuses."""

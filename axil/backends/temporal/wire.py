@@ -21,9 +21,9 @@ from temporalio.converter import (
 )
 from temporalio.exceptions import ApplicationError
 
+from axil.core.cipher import Cipher
 from axil.errors import PayloadError
 from axil.machine import Call, Event, Graph, Started, State, Value
-from axil.runtime.cipher import Cipher
 
 MAX_PAYLOAD: Final = 2**21 - 2**14
 """Temporal's 2 MiB, less room for metadata and a change of envelope."""

@@ -19,8 +19,8 @@ from axil import machine
 from axil.backends.temporal.activities import Activities
 from axil.backends.temporal.server import Server
 from axil.backends.temporal.workflow import Host, SagaWorkflow
+from axil.core.engine import Settings
 from axil.errors import ConfigurationError, StoreError
-from axil.runtime.engine import Settings
 
 _LAST_WORDS = 5.0
 """How long a worker with nothing in hand gets to take its leave of a server that may be down."""
@@ -102,7 +102,7 @@ class Workers:
                 await self._workers[saga].run()
             except Exception as error:
                 cause = self._server.failure(error.__cause__ or error)
-                self._settings.pulses[_name(saga)].failed(cause)
+                self._settings.monitors[_name(saga)].failed(cause)
             self._workers.pop(saga, None)
             if not self._activities.draining:
                 await asyncio.sleep(_RESTART)
@@ -111,17 +111,17 @@ class Workers:
 
     async def watch(self) -> None:
         """Temporal's pollers retry in silence, so health asks the server itself."""
-        pulses = self._settings.pulses
+        monitors = self._settings.monitors
         while True:
             for saga, worker in self._workers.items():
                 if worker.is_running:
-                    pulses[_name(saga)].worked(again=False)
+                    monitors[_name(saga)].worked(again=False)
             try:
                 with self._server.errors():
                     await self._server.probe()
-                pulses["Temporal connection"].worked()
+                monitors["Temporal connection"].worked()
             except StoreError as error:
-                pulses["Temporal connection"].failed(error)
+                monitors["Temporal connection"].failed(error)
             await asyncio.sleep(_WATCH)
 
     async def drain(self, grace: float) -> None:

@@ -23,11 +23,11 @@ from axil import machine
 from axil.backends.temporal import room, wire
 from axil.backends.temporal.journal import Journal
 from axil.backends.temporal.wire import Address, Record, Reply, Start
+from axil.core.identity import digest
 from axil.errors import InvalidState, PayloadError
 from axil.machine import Call, Cancel, Cut, Event, Failure, Graph, Raised, Revised, Sent, flow
 from axil.machine.events import NOTHING
 from axil.machine.graph import DO, PLAN, UNDO
-from axil.runtime.identity import digest
 
 _FOREVER = timedelta(days=3650)
 _OFFER = RetryPolicy(maximum_interval=timedelta(seconds=30), backoff_coefficient=1.3)

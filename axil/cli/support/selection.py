@@ -10,7 +10,7 @@ import attrs
 from axil import BlockingRuntime, ConfigurationError, DeadLetter, Run
 from axil.cli.support import parsing
 from axil.cli.support.options import Options, option
-from axil.runtime import arguments
+from axil.core import arguments
 
 T = TypeVar("T", Run, DeadLetter)
 

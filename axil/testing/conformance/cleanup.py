@@ -10,7 +10,7 @@ import pytest
 import sniffio
 
 from axil import Context, Reject, compensate, lookup, retry, saga, step, timeout
-from axil.runtime import cancellation
+from axil.core import cancellation
 from axil.testing.conformance.rig import NEVER, Cases, Rig
 
 Hang = Callable[[], Awaitable[None]]

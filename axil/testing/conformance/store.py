@@ -10,9 +10,9 @@ import anyio
 import pytest
 from msgspec.structs import replace
 
+from axil.core.engine import Query
 from axil.native import Origin, Place, Store, Stored, Write
 from axil.native.store import REMEMBERED
-from axil.runtime.engine import Query
 
 GRAPH = b"a graph\0\xff"
 HOUR = 3600.0

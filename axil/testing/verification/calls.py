@@ -7,15 +7,15 @@ from typing import Any
 import attrs
 from msgspec.structs import replace
 
+from axil.core.caller import Attempt, Caller
+from axil.core.catalog import Catalog
+from axil.core.failures import failure_of
+from axil.core.identity import Token
+from axil.core.parameters import context_of
+from axil.core.places import decode
 from axil.errors import ConfigurationError, PayloadError, Reject
 from axil.machine import Answer, Call, Cut, Outcome, Progress, Returned, State
 from axil.machine.graph import DO, LOOKUP, UNDO
-from axil.runtime.caller import Attempt, Caller
-from axil.runtime.catalog import Catalog
-from axil.runtime.failures import failure_of
-from axil.runtime.identity import Token
-from axil.runtime.parameters import context_of
-from axil.runtime.places import decode
 from axil.testing.verification import advice, faults
 from axil.testing.verification.cast import Cast, invoke
 from axil.testing.verification.effects import Effects, Known

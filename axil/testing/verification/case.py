@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 
 import anyio
 
+from axil.core.caller import Attempt, Caller
+from axil.core.catalog import Catalog
+from axil.core.engine import Settings, Snapshot
+from axil.core.views import Run
 from axil.machine import ENDED, Cancel, Progress, Resume, State
 from axil.machine.graph import DO, LOOKUP, PLAN, UNDO
 from axil.machine.state import BUSY, Task
@@ -15,10 +19,6 @@ from axil.messaging.hub import Hub
 from axil.messaging.options import Options
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime
-from axil.runtime.caller import Attempt, Caller
-from axil.runtime.catalog import Catalog
-from axil.runtime.engine import Settings, Snapshot
-from axil.runtime.views import Run
 from axil.testing.clock import VirtualClock
 from axil.testing.verification import advice, faults, person
 from axil.testing.verification.calls import Calls, InFlight, Request

@@ -5,12 +5,12 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from axil.core.catalog import Catalog
+from axil.core.compiled import CompiledSaga
 from axil.declarations import is_saga
 from axil.declarations.values import suggest
 from axil.errors import ConfigurationError
 from axil.machine import Outcome
-from axil.runtime.catalog import Catalog
-from axil.runtime.compiled import CompiledSaga
 
 Services = Iterable[object] | Callable[..., Any]
 Answers = Mapping[Any, Any]

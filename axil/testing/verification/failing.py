@@ -6,13 +6,13 @@ from unittest import mock
 
 import attrs
 
+from axil.core import arguments
+from axil.core.caller import Attempt, Caller
+from axil.core.views import StepName
 from axil.declarations import SagaSpec
 from axil.errors import ConfigurationError, Reject, StepNotFound
 from axil.machine import Call, Outcome, Returned
 from axil.machine.graph import DO, LOOKUP, UNDO, Role
-from axil.runtime import arguments
-from axil.runtime.caller import Attempt, Caller
-from axil.runtime.views import StepName
 from axil.testing.verification.calls import raising
 
 _NAME = "axil_fail"

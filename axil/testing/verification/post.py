@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from axil.core.identity import Token
 from axil.messaging import statements, wire
 from axil.messaging.consumers import Consumer, Handler, Replies
 from axil.messaging.lines import Message
 from axil.messaging.starts import start_pending
-from axil.runtime.identity import Token
 from axil.testing.verification import faults
 from axil.testing.verification.calls import Calls, Request
 from axil.testing.verification.lanes import Lane

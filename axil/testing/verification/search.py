@@ -14,10 +14,10 @@ from typing import Any, ParamSpec, TypeVar
 import anyio
 import attrs
 
+from axil.core import arguments
+from axil.core.logs import logger
+from axil.core.views import Run
 from axil.errors import ConfigurationError
-from axil.runtime import arguments
-from axil.runtime.logs import logger
-from axil.runtime.views import Run
 from axil.testing.verification import databases
 from axil.testing.verification.case import Case
 from axil.testing.verification.cast import Answers, Cast, Services, resolved

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
+from axil.core.compiled import CompiledSaga
+from axil.core.views import Run, _read
 from axil.machine import Call, Outcome, Raised, State, Value
 from axil.machine.graph import CHECK, LOOKUP, PLAN, UNDO
-from axil.runtime.compiled import CompiledSaga
-from axil.runtime.views import Run, _read
 from axil.testing.verification.schedule import KINDS
 
 ROOT = "verify"

@@ -11,6 +11,8 @@ import anyio
 from msgspec.structs import replace
 
 from axil import machine
+from axil.core.catalog import Catalog
+from axil.core.engine import Follower, Query, Snapshot, Submission
 from axil.machine import (
     Call,
     Event,
@@ -25,8 +27,6 @@ from axil.machine import (
 )
 from axil.machine.graph import REVIEW
 from axil.native.mailer import not_found
-from axil.runtime.catalog import Catalog
-from axil.runtime.engine import Follower, Query, Snapshot, Submission
 from axil.testing.clock import VirtualClock
 from axil.testing.verification.lanes import standing_by
 

@@ -9,7 +9,7 @@ from axil.codec.stored import Place, Recorded, move
 from axil.machine import Event, Graph, Message, Report, Started, State, Value
 
 if TYPE_CHECKING:
-    from axil.runtime.compiled import CompiledSaga
+    from axil.core.compiled import CompiledSaga
 
 PLAIN = Codec()
 

@@ -6,9 +6,10 @@ Every engine uses this, so arguments, threads, timeouts and errors behave alike 
 import logging
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextvars import ContextVar
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
@@ -16,29 +17,26 @@ from msgspec import Struct
 
 from axil.codec import MAX_BYTES
 from axil.codec.stored import Place
-from axil.declarations import CompensationSpec, FunctionSpec, LookupSpec, StepSpec, Wait
+from axil.core.cancellation import Cancellation, cancellations
+from axil.core.catalog import Catalog
+from axil.core.clock import Clock
+from axil.core.compiled import CompiledSaga, CompiledStep, StepCode
+from axil.core.failures import effect_of, failure_of, is_exit, is_refusal
+from axil.core.logs import Reason, log, logger
+from axil.core.loops import in_thread, is_cancellation
+from axil.core.parameters import fill
+from axil.core.wrappers import Invoker, Unrunnable, awaited
+from axil.declarations import CompensationSpec, Event, FunctionSpec, LookupSpec, StepSpec, Wait
 from axil.declarations.spec import Rejects
-from axil.errors import Blocked, PayloadError, Reject, Unsupported
+from axil.errors import Blocked, PayloadError, Reject
 from axil.machine import Call, Outcome, Raised, Returned, Value
 from axil.machine.events import DOUBT, NOTHING
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
-from axil.messaging import calls
-from axil.messaging.current import acting
-from axil.runtime.cancellation import Cancellation, cancellations
-from axil.runtime.catalog import Catalog
-from axil.runtime.clock import Clock
-from axil.runtime.compiled import CompiledSaga, CompiledStep, StepCode
-from axil.runtime.failures import effect_of, failure_of, is_exit, is_refusal
-from axil.runtime.logs import Reason, log, logger
-from axil.runtime.loops import in_thread, is_cancellation
-from axil.runtime.parameters import fill
-from axil.runtime.wrappers import Invoker, Unrunnable, awaited
-
-if TYPE_CHECKING:
-    from axil.messaging.hub import Hub
 
 MAX_ITEMS = 100_000
 _NO_RESULT: Any = object()
+acting: "ContextVar[Attempt | Event | None]" = ContextVar("axil.acting", default=None)
+"""The call that is being made, or the event that is being handled."""
 # Python binds an imported object's method anew at each call, and every step makes these.
 _logs, _act_for, _stop_acting = logger.isEnabledFor, acting.set, acting.reset
 
@@ -71,17 +69,32 @@ class Attempt(Struct, eq=False, weakref=True):
         return self.function(**self.arguments)
 
 
+class Transactions(Protocol):
+    """What runs need of messaging: steps that commit their outcomes with their effects."""
+
+    def atomic_step(
+        self,
+        attempt: Attempt,
+        spec: StepSpec | CompensationSpec,
+        arguments: Callable[[], dict[str, Any]],
+    ) -> Callable[[], Awaitable[bytes]]:
+        """A body that commits its encoded result with its writes. `arguments` decodes them anew."""
+
+    async def check_step(self, call: Call, *, waits: bool) -> bytes | None:
+        """The result that the step committed. If there is none, it never will."""
+
+
 class Caller:
     def __init__(
         self,
         catalog: Catalog,
         clock: Clock,
         runtime: Callable[[bool], object],
-        hub: "Hub | None" = None,
+        transactions: Transactions,
     ) -> None:
         """`runtime(is_async)` gives what `ctx.runtime` is in such a function."""
         self._catalog, self._clock, self._runtime = catalog, clock, runtime
-        self._hub = hub
+        self._transactions = transactions
         # Not the host application's limiter. The engine's concurrency is what bounds threads.
         self._threads = anyio.CapacityLimiter(math.inf)
         self._invoke_async = Invoker(self._threads, runtime).invoke
@@ -127,7 +140,7 @@ class Caller:
             return Attempt(call, partial(self._plan, step, item, when, each), {})
         if step is not None and role == CHECK:
             waits = step.spec.wait is not None
-            check = partial(calls.check_step, self._messaging(), call, waits=waits)
+            check = partial(self._transactions.check_step, call, waits=waits)
             return Attempt(call, check, {}, retry_on=(Exception,))
         if step is not None and role == LOOKUP and step.spec.lookup is not None:
             attempt = self._method(saga, step, step.spec.lookup, call, results)
@@ -161,14 +174,9 @@ class Caller:
         if spec.transaction:
             given = (saga, step, attempt.call, results, self._runtime, spec.is_async)
             fresh = partial(fill, spec.parameters, *given)
-            attempt.function = calls.atomic_step(self._messaging(), attempt, spec, fresh)
+            attempt.function = self._transactions.atomic_step(attempt, spec, fresh)
             attempt.arguments, attempt.is_async, attempt.codec = {}, True, None
         return attempt
-
-    def _messaging(self) -> "Hub":
-        if self._hub is None:
-            raise Unsupported("This runtime has no database, so it cannot run @transaction steps.")
-        return self._hub
 
     def _bind(
         self,

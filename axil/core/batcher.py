@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar
 import anyio
 from msgspec import Struct
 
+from axil.core.loops import spawn_detached
+from axil.core.signals import Signal, fire, signals
 from axil.errors import StoreError
-from axil.runtime.loops import spawn_detached
-from axil.runtime.signals import Signal, fire, signals
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -13,12 +13,12 @@ import attrs
 from axil import machine
 from axil.codec import Codec
 from axil.codec.stored import Place, unwrap
+from axil.core.compiled import CompiledSaga
+from axil.core.identity import Token
+from axil.core.places import PLAIN, decode
 from axil.declarations.standalone import item_result_type, step_names
 from axil.errors import Blocked, InvalidState, PayloadError
 from axil.machine import Failure, Graph, Note, Progress, State, Value
-from axil.runtime.compiled import CompiledSaga
-from axil.runtime.identity import Token
-from axil.runtime.places import PLAIN, decode
 
 T = TypeVar("T")
 StepName = str | Callable[..., Any]

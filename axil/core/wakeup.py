@@ -4,7 +4,7 @@ import math
 
 import anyio
 
-from axil.runtime.clock import Clock
+from axil.core.clock import Clock
 
 _REAL_TIME = Clock()
 

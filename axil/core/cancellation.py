@@ -16,7 +16,7 @@ import anyio
 import anyio.lowlevel
 import sniffio
 
-from axil.runtime.clock import Clock, Timer
+from axil.core.clock import Clock, Timer
 
 CLEANUP = 10.0
 """Real seconds for which cancelled code may go on awaiting, after which each await is cancelled.

@@ -16,11 +16,11 @@ import anyio
 import anyio.to_thread
 import attrs
 
+from axil.core.failures import chain
+from axil.core.loops import in_thread
 from axil.declarations import Context
 from axil.declarations.functions import title
 from axil.errors import Blocked
-from axil.runtime.failures import chain
-from axil.runtime.loops import in_thread
 
 _LOOP_REFUSED = re.compile(
     "cannot be called from a running event loop"  # asyncio.run and asyncio.Runner

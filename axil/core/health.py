@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 import anyio
 import attrs
 
+from axil.core.backoff import pauses
+from axil.core.logs import log, reason_of
 from axil.errors import AxilError
-from axil.runtime.logs import log, reason_of
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
 SILENCE = 30.0
 """A loop that has not come round for this long is stalled. Each does so every few seconds."""
 
@@ -38,7 +38,7 @@ class Health:
 
 
 @attrs.define
-class Pulse:
+class LoopMonitor:
     """How one loop is doing."""
 
     name: str
@@ -83,23 +83,26 @@ class Pulse:
         return LoopHealth(not (stalled or self.failures), worked, failed, error)
 
 
-class Pulses(dict[str, Pulse]):
+class LoopMonitors(dict[str, LoopMonitor]):
     """Those of one runtime, by name. A loop has one from when it first asks for it."""
 
-    def __missing__(self, name: str) -> Pulse:
-        return self.setdefault(name, Pulse(name))
+    def __missing__(self, name: str) -> LoopMonitor:
+        return self.setdefault(name, LoopMonitor(name))
 
     def health(self) -> Health:
-        loops = {name: pulse.health() for name, pulse in self.items()}
+        loops = {name: monitor.health() for name, monitor in self.items()}
         return Health(all(loop.ok for loop in loops.values()), loops)
 
 
-async def supervise(pulse: Pulse, loop: Callable[[], Awaitable[object]]) -> None:
+async def supervise(monitor: LoopMonitor, loop: Callable[[], Awaitable[object]]) -> None:
     """Run `loop` until it returns."""
+    waits = pauses(0.05, 5.0)
     while True:
         try:
             await loop()
             return
         except Exception as error:
-            pulse.failed(error)
-        await anyio.sleep(min(_FIRST_PAUSE * 2 ** min(pulse.failures - 1, 10), _LONGEST_PAUSE))
+            monitor.failed(error)
+        if monitor.failures == 1:  # It has worked in between.
+            waits = pauses(0.05, 5.0)
+        await anyio.sleep(next(waits))

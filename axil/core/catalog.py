@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Iterable
 
+from axil.core.compiled import CompiledSaga
 from axil.declarations import SagaSpec, ServiceSpec, describe, describe_saga, is_saga, is_service
 from axil.errors import Blocked, ConfigurationError, DefinitionError
 from axil.machine import Graph, State, needs, owed_steps, revise
-from axil.runtime.compiled import CompiledSaga
 
 
 class Catalog:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from axil.core.views import RunStatus
 from axil.declarations import seconds
 from axil.errors import ConfigurationError, DefinitionError
-from axil.runtime.views import RunStatus
 
 
 def duration(value: float | timedelta, what: str) -> float:

@@ -3,9 +3,9 @@
 import hashlib
 import time
 
+from axil.core.engine import Query
 from axil.errors import StoreError
 from axil.native.store import Origin
-from axil.runtime.engine import Query
 
 FEED_PAGE = 500
 FEW = 2_000

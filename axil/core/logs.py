@@ -11,10 +11,10 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from axil.core.cipher import NO_KEY, Cipher
+from axil.core.failures import chain
 from axil.errors import StoreError
 from axil.machine import Failure
-from axil.runtime.cipher import NO_KEY, Cipher
-from axil.runtime.failures import chain
 
 logger = logging.getLogger("axil")
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from axil.core.compiled import CompiledSaga, CompiledStep, StepCode
+from axil.core.identity import Token, idempotency_key
+from axil.core.places import PLAIN, Places, decode
+from axil.core.views import RunError
 from axil.declarations import Context, ParameterSpec
 from axil.errors import Blocked, Reject
 from axil.machine import Call, Graph, Value
 from axil.machine.graph import UNDO
-from axil.runtime.compiled import CompiledSaga, CompiledStep, StepCode
-from axil.runtime.identity import Token, idempotency_key
-from axil.runtime.places import PLAIN, Places, decode
-from axil.runtime.views import RunError
 
 _USE_DEFAULT: Any = object()
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from axil.core import extras
 from axil.errors import Blocked, ConfigurationError
-from axil.runtime import extras
 
 VARIABLE = "AXIL_ENCRYPTION_KEYS"
 NO_KEY = f"it is encrypted with a key that is not in encryption_keys= or {VARIABLE}"

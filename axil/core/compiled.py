@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from axil.codec import Codec
 from axil.codec.stored import unwrap
+from axil.core.identity import digest
+from axil.core.places import PLAIN, Places
 from axil.declarations import CompensationSpec, RetiredSpec, RetrySpec, SagaSpec, StepSpec, Wait
 from axil.errors import ConfigurationError, Conflict, DefinitionError, PayloadError
 from axil.machine import Graph, Node, Policy, State, Undo, Value, Waits, load_graph
-from axil.runtime.identity import digest
-from axil.runtime.places import PLAIN, Places
 
 
 @attrs.frozen

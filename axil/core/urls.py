@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from functools import partial
 from typing import cast
 
+from axil.core import extras
+from axil.core.engine import Engine
 from axil.errors import ConfigurationError
-from axil.runtime import extras
-from axil.runtime.engine import Engine
 
 DEFAULT_URL = "sqlite:///axil.db"
 GROUP = "axil.runtimes"

@@ -1,0 +1,1 @@
+"""What every engine and messaging build on: protocols, views, the caller and shared mechanisms."""
