@@ -25,7 +25,7 @@ _MIDDLE: Final = f',\n"{VALUE}":'.encode()
 _BREAK: Final = ord("\n")
 
 
-class Place:
+class PlaceCodec:
     """Writes and reads, with today's codec, the values at one place in a run."""
 
     __slots__ = ("_recorded", "_same", "codec", "encode")
@@ -36,7 +36,7 @@ class Place:
         self.encode = codec.encode if self._same else partial(_encode_wrapped, codec)
 
     @classmethod
-    def without_classes(cls, recorded: Recorded) -> "Place":
+    def without_classes(cls, recorded: Recorded) -> "PlaceCodec":
         """For a process that has only the recorded shape, and so can run no validators.
 
         Its own shape says that every class has some, since the code that reads the value may.

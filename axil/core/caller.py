@@ -16,7 +16,7 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import Struct
 
 from axil.codec import MAX_BYTES
-from axil.codec.stored import Place
+from axil.codec.stored import PlaceCodec
 from axil.core.cancellation import Cancellation, cancellations
 from axil.core.catalog import Catalog
 from axil.core.clock import Clock
@@ -48,7 +48,7 @@ class Attempt(Struct, eq=False, weakref=True):
     function: Callable[..., Any]
     arguments: dict[str, Any]
     is_async: bool = True
-    codec: Place | None = None
+    codec: PlaceCodec | None = None
     """Of what the body returns, if that is kept."""
     timeout: float | None = None
     retry_on: tuple[type[BaseException], ...] = ()
@@ -245,7 +245,7 @@ class Caller:
         return await awaited(await in_thread(attempt.body, self._threads))
 
     async def _plan(
-        self, step: CompiledStep, place: Place, when: Attempt | None, each: Attempt | None
+        self, step: CompiledStep, place: PlaceCodec, when: Attempt | None, each: Attempt | None
     ) -> Value:
         if when is not None and not await self._invoke(when):
             return None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec.structs import replace
 
 from axil.codec import Codec
-from axil.codec.stored import Place, Recorded, move
+from axil.codec.stored import PlaceCodec, Recorded, move
 from axil.machine import Event, Graph, Message, Report, Started, State, Value
 
 if TYPE_CHECKING:
@@ -15,9 +15,9 @@ PLAIN = Codec()
 
 
 class StepPlaces(NamedTuple):
-    returns: Place
-    result: Place
-    item: Place
+    returns: PlaceCodec
+    result: PlaceCodec
+    item: PlaceCodec
 
 
 class Places(dict[str, StepPlaces]):
@@ -27,28 +27,28 @@ class Places(dict[str, StepPlaces]):
 
     def __init__(self, saga: "CompiledSaga", graph: Graph) -> None:
         self._saga, self.graph = saga, graph
-        self.input = Place(saga.input, graph.input_shape)
+        self.input = PlaceCodec(saga.input, graph.input_shape)
 
     def __missing__(self, name: str) -> StepPlaces:
         code = self._saga.steps.get(name) or self._saga.retired[name]
         node = self.graph.nodes[self.graph.positions[name]]
         returned = node.request_shape if node.wait or node.child else node.shape
         places = self[name] = StepPlaces(
-            Place(code.returns, returned),
-            Place(code.result, node.shape),
-            Place(code.item, node.item_shape),
+            PlaceCodec(code.returns, returned),
+            PlaceCodec(code.result, node.shape),
+            PlaceCodec(code.item, node.item_shape),
         )
         return places
 
 
-def result_place(saga: "CompiledSaga | None", graph: Graph, step: str) -> Place:
+def result_place(saga: "CompiledSaga | None", graph: Graph, step: str) -> PlaceCodec:
     """With the step's own type if its code is here, and otherwise with the recorded shape."""
     if saga is not None and step in saga.steps:
         return saga.places(graph)[step].result
-    return Place.without_classes(graph.nodes[graph.positions[step]].shape)
+    return PlaceCodec.without_classes(graph.nodes[graph.positions[step]].shape)
 
 
-def decode(place: Place | Codec, value: Value, what: str = "the value") -> Any:
+def decode(place: PlaceCodec | Codec, value: Value, what: str = "the value") -> Any:
     if isinstance(value, bytes):
         return place.decode(value, what)
     return None if value is None else [decode(place, item, what) for item in value]

@@ -12,7 +12,7 @@ import attrs
 
 from axil import machine
 from axil.codec import Codec
-from axil.codec.stored import Place, unwrap
+from axil.codec.stored import PlaceCodec, unwrap
 from axil.core.compiled import CompiledSaga
 from axil.core.identity import Token
 from axil.core.places import PLAIN, decode
@@ -261,7 +261,7 @@ class Run:
             raise InvalidState(f"Step {name!r} of run {self.id!r} has no result: it is {status}.")
         value, what = self._progress.result_of(position), f"the result of step {name!r}"
         if self._code is None and not isinstance(step, str):
-            place = Place(Codec(item_result_type(step)), state.graph.nodes[position].shape)
+            place = PlaceCodec(Codec(item_result_type(step)), state.graph.nodes[position].shape)
         elif self._code is not None and name in self._code.steps:
             place = self._code.places(state.graph)[name].result
         else:

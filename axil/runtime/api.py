@@ -16,7 +16,7 @@ import anyio.lowlevel
 import msgspec
 
 from axil import machine
-from axil.codec.stored import Place, move, wrap
+from axil.codec.stored import PlaceCodec, move, wrap
 from axil.core import arguments
 from axil.core.compiled import CompiledSaga
 from axil.core.engine import (
@@ -380,7 +380,7 @@ class Runtime(Upkeep):
     def _code(self, state: Subject) -> CompiledSaga | None:
         return self._catalog.sagas.get(state.graph.saga)
 
-    def _codec(self, state: State, step: str) -> Place:
+    def _codec(self, state: State, step: str) -> PlaceCodec:
         return result_place(self._code(state), state.graph, step)
 
     def _view(self, snapshot: Snapshot) -> Run:

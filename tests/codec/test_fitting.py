@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from typing_extensions import TypedDict
 
 from axil.codec import Codec, Source, Was
-from axil.codec.stored import Place, move
+from axil.codec.stored import PlaceCodec, move
 from axil.errors import DefinitionError, PayloadError
 from tests.codec.test_classes import CASES, Account, Customer, Taxed
 from tests.codec.test_properties import exactly, quick, typed
@@ -400,8 +400,8 @@ def test_an_event_reads_the_same_if_a_process_without_its_class_stored_it(sender
         (Coupon, b'{"code":"a",\n"other":1,"$axil.state":{"x":1}}'),
     ):
         codec = Codec(cls)
-        stored = Place.without_classes(codec.shape_json).relay(data, sender)
-        worker = Place(codec, codec.shape_json)
+        stored = PlaceCodec.without_classes(codec.shape_json).relay(data, sender)
+        worker = PlaceCodec(codec, codec.shape_json)
         assert outcome(worker.decode, stored) == outcome(codec.decode, data, "the value", sender)
         assert worker.relay(data, sender) is None
 
@@ -418,18 +418,20 @@ def test_outside_json_may_use_a_field_s_earlier_name():
 def test_a_value_carries_its_shape_only_where_the_run_recorded_another():
     first, second, third = Codec(Decimal), Codec(str), Codec(Decimal | str)
     recorded = first.shape_json
-    assert Place(first, recorded).encode(PRICE) == b'"4.50"'
-    later = Place(second, recorded).encode("4.50")
+    assert PlaceCodec(first, recorded).encode(PRICE) == b'"4.50"'
+    later = PlaceCodec(second, recorded).encode("4.50")
     assert json.loads(later) == {"$axil.shape": second.shape, "$axil.value": "4.50"}
-    assert Place(third, recorded).decode(b'"4.50"') == PRICE
-    assert Place(third, recorded).decode(later) == "4.50"
+    assert PlaceCodec(third, recorded).decode(b'"4.50"') == PRICE
+    assert PlaceCodec(third, recorded).decode(later) == "4.50"
     assert move(later, recorded, second.shape_json) == b'"4.50"'
-    assert Place(third, second.shape_json).decode(move(b'"1"', recorded, second.shape_json)) == 1
+    assert (
+        PlaceCodec(third, second.shape_json).decode(move(b'"1"', recorded, second.shape_json)) == 1
+    )
 
 
 def test_an_answer_from_a_process_without_code_meets_validators_that_came_after_the_start():
     recorded = Codec(make_dataclass("Taxed", [("net", int)])).shape_json
-    remote, worker = Place.without_classes(recorded), Place(Codec(Taxed), recorded)
+    remote, worker = PlaceCodec.without_classes(recorded), PlaceCodec(Codec(Taxed), recorded)
     assert worker.decode(remote.coerce({"net": 3})).net == 6
     with pytest.raises(PayloadError, match="refused by Taxed"):
         worker.decode(remote.coerce({"net": -3}))
@@ -437,7 +439,7 @@ def test_an_answer_from_a_process_without_code_meets_validators_that_came_after_
 
 def test_a_shape_of_format_1_is_trusted_only_if_the_value_bears_it_out():
     old, new = make("dataclass", a=Decimal), make("dataclass", a=Decimal | str, b=int)
-    place = Place(Codec(new), Codec(old).shape)
+    place = PlaceCodec(Codec(new), Codec(old).shape)
     assert place.decode(Codec(old).encode(old(PRICE))) == new(PRICE, 0)
     assert place.decode(Codec(new).encode(new(PRICE, 7))) == new(PRICE, 7)
 
