@@ -49,6 +49,7 @@ class Contender:
 
 
 AXIL = Contender("axil", "benchmarks.contenders.with_axil:open")
+AXIL_USUAL = Contender("axil", "benchmarks.contenders.with_axil_usual:open", "usual saga")
 
 
 @attrs.frozen

@@ -24,7 +24,7 @@ import pydantic
 import axil
 from axil import saga, step
 from benchmarks import harness, workload
-from benchmarks.contenders import with_axil
+from benchmarks.contenders import with_axil, with_axil_usual
 from benchmarks.postgres import POSTGRES
 from benchmarks.stores import SQLITE
 
@@ -43,9 +43,11 @@ async def timed(count: int, one: Callable[[int], Awaitable[object]], lanes: int 
     return time.perf_counter() - began
 
 
-async def checkouts(runtime: axil.Runtime, count: int) -> float:
+async def checkouts(
+    runtime: axil.Runtime, count: int, run: Callable[..., Awaitable[bool]] = with_axil.run
+) -> float:
     async def one(number: int) -> None:
-        assert await with_axil.run(runtime, workload.order(number)) != workload.refused(number)
+        assert await run(runtime, workload.order(number)) != workload.refused(number)
 
     return await timed(count, one)
 
@@ -54,6 +56,11 @@ async def plain(url: str, count: int, **options: Any) -> float:
     services = [with_axil.Checkout(workload.Shop())]
     async with axil.connect(url, services=services, **options) as runtime:
         return await checkouts(runtime, count)
+
+
+async def usual(url: str, count: int) -> float:
+    async with axil.connect(url, services=[with_axil_usual.Checkout(workload.Shop())]) as runtime:
+        return await checkouts(runtime, count, with_axil_usual.run)
 
 
 async def encrypted(url: str, count: int) -> float:
@@ -253,6 +260,7 @@ async def payload(kind: str, url: str, count: int) -> float:
 
 CASES: dict[str, tuple[Callable[[str, int], Awaitable[float]], int]] = {
     "Checkout, a run": (plain, 1_000),
+    "Usual checkout, a run": (usual, 1_000),
     "With encryption, a run": (encrypted, 1_000),
     "With tracing, a run": (traced, 500),
     "With a subscriber, a run": (subscribed, 500),

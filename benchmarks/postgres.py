@@ -16,12 +16,10 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from axil.backends import postgres
-from axil.core.engine import Query
 from benchmarks import harness, workload
 from benchmarks.__main__ import DBOS_ASYNC, DBOS_THREADS
 from benchmarks.contenders import with_axil
-from benchmarks.harness import AXIL, Contender, Runner
+from benchmarks.harness import AXIL, AXIL_USUAL, Contender, Runner
 from benchmarks.stores import Store
 from benchmarks.workload import Data, Refused, Shop
 
@@ -134,6 +132,10 @@ async def _fill(url: str, runs: int) -> None:
 
 
 async def _reads(url: str) -> list[tuple[str, str]]:
+    # These are internals. They are imported here so that the rest runs on any version of axil.
+    from axil.backends import postgres
+    from axil.core.engine import Query
+
     store, rows = postgres.make_store(url), []
     calls: dict[str, Callable[[], Awaitable[object]]] = {
         "claim": lambda: store.claim("benchmark", ["checkout"], 100, 10.0),
@@ -171,7 +173,9 @@ def main() -> None:
         f"PostgreSQL {_sql(server, 'SHOW server_version')}", partial(_database, server), _counter
     )
     harness.compare(
-        empty, [AXIL, ABSURD, *[DBOS_ASYNC, DBOS_THREADS] * (not options.no_dbos)], options
+        empty,
+        [AXIL, AXIL_USUAL, ABSURD, *[DBOS_ASYNC, DBOS_THREADS] * (not options.no_dbos)],
+        options,
     )
     if not options.stored:
         return
