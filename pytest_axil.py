@@ -88,7 +88,7 @@ def axil_fail() -> Iterator[Callable[..., object]]:
 
     `axil_fail(step, error=Reject, *, times=None, after=False, compensation=False, lookup=False)`
     """
-    from axil.testing.verification.failing import failing
+    from axil.testing.failures import failing
 
     with failing() as failures:
         yield failures.add

@@ -6,10 +6,10 @@ from typing import Any
 import attrs
 
 import axil
-from axil.analysis import rehearsal
-from axil.analysis.findings import Report, near
-from axil.analysis.rehearsal import Obstacle
-from axil.analysis.source import Place
+from axil.analysis import dry_run
+from axil.analysis.dry_run import Obstacle
+from axil.analysis.findings import Findings, near
+from axil.analysis.source import Location
 from axil.analysis.targets import Project
 from axil.analysis.text import plural
 from axil.core.caller import Caller
@@ -41,7 +41,7 @@ class Totals:
 
 
 @attrs.define
-class _Group:
+class _RunGroup:
     runs: int = 0
     run_ids: tuple[str, ...] = ()
 
@@ -54,13 +54,13 @@ class _Group:
 
 
 async def check_store(
-    project: Project, report: Report, connection: Connection, app: str | None = None
+    project: Project, report: Findings, connection: Connection, app: str | None = None
 ) -> Totals:
     """The connection has `worker=False` and `create=False`.
 
     It has no services either, since a runtime stores the subscriptions of those that it is given.
     """
-    comparison = _Comparison(project, report)
+    comparison = _StoreComparison(project, report)
     async with connection as runtime:
         async for run in _unfinished(runtime):
             comparison.add(run)
@@ -88,27 +88,27 @@ async def _unfinished(runtime: axil.Runtime) -> AsyncIterator[axil.Run]:
         page.clear()
 
 
-class _Comparison:
-    def __init__(self, project: Project, report: Report) -> None:
-        self.totals, self._report, self._nowhere = Totals(), report, Place(project.file, 1)
+class _StoreComparison:
+    def __init__(self, project: Project, report: Findings) -> None:
+        self.totals, self._report, self._nowhere = Totals(), report, Location(project.file, 1)
         self._catalog = catalog = Catalog([spec.cls for spec in project.specs], worker=False)
         # Calls are prepared and never made, so a class serves as well as an instance would.
         catalog.instances = {name: saga.spec.cls for name, saga in catalog.served.items()}
         # It is never opened. It knows the handlers, and a step with @transaction needs one.
         self._hub = Hub(Options(), catalog, Clock(), worker=False, concurrency=1, lease=1.0)
         self._caller = Caller(catalog, Clock(), lambda is_async: None, self._hub)
-        self._unknown: dict[str, _Group] = {}
-        self._blocked: dict[tuple[str, str | None], dict[Obstacle, _Group]] = {}
+        self._unknown: dict[str, _RunGroup] = {}
+        self._blocked: dict[tuple[str, str | None], dict[Obstacle, _RunGroup]] = {}
 
     def add(self, run: axil.Run) -> None:
         self.totals.runs += 1
         state = run._state
         if run.saga not in self._catalog.served:
             self.totals.unknown += 1
-            self._unknown.setdefault(run.saga, _Group()).add(run.id)
+            self._unknown.setdefault(run.saga, _RunGroup()).add(run.id)
             return
         if state.steps:
-            found = rehearsal.obstacles(state, self._catalog, self._caller)
+            found = dry_run.obstacles(state, self._catalog, self._caller)
         else:
             found = [Obstacle(None, False, run.blocked or "it cannot be read")]
         self._count(run.saga, run.id, found)
@@ -127,8 +127,8 @@ class _Comparison:
                 except axil.Blocked as error:
                     found = [Obstacle(None, False, str(error))]
                 else:
-                    state = rehearsal.unstarted(served[row.type], row.key, input)
-                    found = rehearsal.obstacles(state, self._catalog, self._caller)
+                    state = dry_run.unstarted(served[row.type], row.key, input)
+                    found = dry_run.obstacles(state, self._catalog, self._caller)
                 self._count(row.type, row.key, found)
 
     def _count(self, saga: str, id: str, found: list[Obstacle]) -> None:
@@ -137,7 +137,7 @@ class _Comparison:
             groups = self._blocked.setdefault((saga, obstacle.step), {})
             if obstacle not in groups and len(groups) >= _REASONS:
                 obstacle = obstacle._replace(reason="for other reasons than those above")
-            groups.setdefault(obstacle, _Group()).add(id)
+            groups.setdefault(obstacle, _RunGroup()).add(id)
 
     def report_runs(self) -> None:
         for name, group in self._unknown.items():
@@ -156,7 +156,7 @@ class _Comparison:
             for obstacle, group in groups.items():
                 self._report_blocked(name, obstacle, group)
 
-    def _report_blocked(self, name: str, obstacle: Obstacle, group: _Group) -> None:
+    def _report_blocked(self, name: str, obstacle: Obstacle, group: _RunGroup) -> None:
         saga = self._catalog.served[name]
         step = saga.steps.get(obstacle.step or "")
         member = step and ((obstacle.undoing and step.spec.compensation) or step.spec)

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from axil.analysis.source import Place, Sources, spelling
+from axil.analysis.source import Location, Sources, spelling
 from axil.declarations.values import closest
 from axil.errors import ConfigurationError
 
@@ -48,7 +48,7 @@ class Finding:
     """The first few of those."""
 
 
-class Report:
+class Findings:
     def __init__(self, ignore: Iterable[str] = ()) -> None:
         """`ignore` holds codes, each alone or as `CODE:SUBJECT`."""
         self.sources = Sources()
@@ -72,8 +72,8 @@ class Report:
         fix: str,
         **more: Any,
     ) -> None:
-        """`at` is a function, a class or a `Place`. A comment there or on `cls` may silence it."""
-        place = at if isinstance(at, Place) else self.sources.place(at)
+        """A comment at `at` (a function, a class or a location) or on `cls` may silence it."""
+        place = at if isinstance(at, Location) else self.sources.place(at)
         comments = place.ignored | (self.sources.place(cls).ignored if cls else frozenset())
         finding = Finding(code, _short(place.file), place.line, subject, message, fix, **more)
         self._found[finding] = code in comments or bool(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from axil.analysis.coping import gives_up_on_none
-from axil.analysis.findings import Report
+from axil.analysis.findings import Findings
 from axil.core.failures import is_refusal
 from axil.declarations import CompensationSpec, SagaSpec, StepSpec
 from axil.declarations.compatibility import show
@@ -21,7 +21,7 @@ _NO_ANSWER_NAMES = re.compile(
 _NEVER_SENT_NAMES = re.compile(r"ConnectionRefused|Connect(ion)?Timeout|PoolTimeout")
 
 
-def check_compensation(saga: SagaSpec, step: StepSpec, report: Report) -> None:
+def check_compensation(saga: SagaSpec, step: StepSpec, report: Findings) -> None:
     """For a step that a rollback can reach."""
     undo = step.compensation
     if undo is None or step.lookup:
@@ -67,14 +67,14 @@ def _result(step: StepSpec) -> str:
     return "if it took effect," if name in ("None", "Any") else f"the {name} that it finds,"
 
 
-def _gives_up(undo: CompensationSpec, result: str, report: Report) -> bool:
+def _gives_up(undo: CompensationSpec, result: str, report: Findings) -> bool:
     node = report.sources.place(undo.function).node
     return isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and gives_up_on_none(
         node, result
     )
 
 
-def check_rejects(saga: SagaSpec, report: Report) -> None:
+def check_rejects(saga: SagaSpec, report: Findings) -> None:
     default = class_marks(saga.cls)["saga"].rejects
     # A transaction that raises has rolled back, and the body of a child's step has no effect.
     for step in (step for step in saga.steps if not (step.transaction or step.saga)):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from axil.analysis import events, outcomes
-from axil.analysis.findings import SILENCEABLE, Report, near, unknown_code
+from axil.analysis.findings import SILENCEABLE, Findings, near, unknown_code
 from axil.analysis.targets import Project, Spec
 from axil.codec import Codec
 from axil.core.catalog import Catalog
@@ -15,7 +15,7 @@ from axil.errors import DefinitionError, PayloadError
 from axil.messaging.options import MESSAGE_TTL
 
 
-def check_code(project: Project, report: Report, message_ttl: timedelta | None = None) -> bool:
+def check_code(project: Project, report: Findings, message_ttl: timedelta | None = None) -> bool:
     """Add the findings. False if `connect` would refuse these classes."""
     life = (message_ttl or MESSAGE_TTL).total_seconds()
     usable = _definitions(project, report) & _names(project, report)
@@ -34,7 +34,7 @@ def check_code(project: Project, report: Report, message_ttl: timedelta | None =
     return usable
 
 
-def _definitions(project: Project, report: Report) -> bool:
+def _definitions(project: Project, report: Findings) -> bool:
     faults = [(cls, str(error)) for cls, error in project.faults]
     for spec in project.specs:
         try:
@@ -61,7 +61,7 @@ def _stored_names(spec: Spec) -> Iterator[tuple[str, str]]:
     yield from (("handler", method.name) for method in spec.methods if method.on_event)
 
 
-def _names(project: Project, report: Report) -> bool:
+def _names(project: Project, report: Findings) -> bool:
     owners: dict[tuple[str, str], type] = {}
     unique = True
     for spec in project.specs:
@@ -107,7 +107,7 @@ def _limited_by_parents(sagas: list[SagaSpec]) -> set[SagaSpec]:
     return set(filter(limited, sagas))
 
 
-def _waits(saga: SagaSpec, limited: bool, report: Report) -> None:
+def _waits(saga: SagaSpec, limited: bool, report: Findings) -> None:
     for step, committed in _with_commitment(saga):
         off = committed or step.pivot
         if step.wait and step.wait.timeout is None and (off or not (saga.timeout or limited)):
@@ -136,7 +136,7 @@ def _waits(saga: SagaSpec, limited: bool, report: Report) -> None:
             )
 
 
-def _compensations(saga: SagaSpec, report: Report) -> None:
+def _compensations(saga: SagaSpec, report: Findings) -> None:
     for step, committed in _with_commitment(saga):
         if step.optional or not (committed or step.pivot):
             outcomes.check_compensation(saga, step, report)
@@ -153,7 +153,7 @@ def _compensations(saga: SagaSpec, report: Report) -> None:
             )
 
 
-def _inboxes(spec: Spec, life: float, report: Report) -> None:
+def _inboxes(spec: Spec, life: float, report: Findings) -> None:
     for method in spec.methods:
         where = (method.function, spec.cls, method.name)
         if method.inbox and method.inbox.ttl is not None and method.inbox.ttl < life:
@@ -173,7 +173,7 @@ def _inboxes(spec: Spec, life: float, report: Report) -> None:
             )
 
 
-def _events(project: Project, report: Report) -> None:
+def _events(project: Project, report: Findings) -> None:
     links = events.links_of(project.specs, report.sources)
     handled = {link.source for link in links if isinstance(link.source, str)}
     for link in links:

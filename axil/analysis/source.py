@@ -16,7 +16,7 @@ _IGNORE = re.compile(r"#\s*axil\s*:\s*ignore\s*(?:\[([^\]]*)\])?", re.IGNORECASE
 
 
 @attrs.frozen
-class Place:
+class Location:
     file: str
     line: int
     """Of the `def` or `class`."""
@@ -70,7 +70,7 @@ class Sources:
         self._files: dict[str, _File] = {}
         self._classes: dict[type, int] = {}
 
-    def place(self, target: Any) -> Place:
+    def place(self, target: Any) -> Location:
         """Of a class or a function. Without its source, only roughly."""
         target, path, first = inspect.unwrap(target), "<unknown>", 1
         try:
@@ -79,11 +79,11 @@ class Sources:
                 self._files[path] = _File(path)
             first = self._first_line(target)
         except (OSError, TypeError, SyntaxError):
-            return Place(path, first)
+            return Location(path, first)
         file = self._files[path]
         if (node := file.definitions.get(first)) is None:
-            return Place(path, first)
-        return Place(path, node.lineno, file.ignored_at(first, node), node)
+            return Location(path, first)
+        return Location(path, node.lineno, file.ignored_at(first, node), node)
 
     def _first_line(self, target: Any) -> int:
         if not isinstance(target, type):
@@ -92,8 +92,8 @@ class Sources:
             self._classes[target] = inspect.findsource(target)[1] + 1
         return self._classes[target]
 
-    def ignores(self) -> Iterator[tuple[Place, str]]:
+    def ignores(self) -> Iterator[tuple[Location, str]]:
         """Every code that a comment names, in the files that have been read."""
         for path, file in self._files.items():
             for line, codes in file.ignores.items():
-                yield from ((Place(path, line), code) for code in codes)
+                yield from ((Location(path, line), code) for code in codes)

@@ -16,7 +16,7 @@ from axil.cli.support.output import Screen, header, print_json
 
 if TYPE_CHECKING:
     from axil.analysis.deploy import Totals
-    from axil.analysis.findings import Report
+    from axil.analysis.findings import Findings
 
 commands = typer.Typer()
 
@@ -122,13 +122,13 @@ def check(
     Only with --url does it also read that store, to find what this code would break there.
     """
     from axil.analysis.deploy import check_store
-    from axil.analysis.findings import Report
+    from axil.analysis.findings import Findings
     from axil.analysis.rules import check_code
     from axil.analysis.targets import load
 
     if app is not None and store.url is None:
         raise ConfigurationError("--app chooses among a store's subscriptions, so it needs --url.")
-    report = Report(ignore or ())
+    report = Findings(ignore or ())
     life = None if message_ttl is None else parsing.age(message_ttl, "--message-ttl")
     project = load(targets)
     usable, totals = check_code(project, report, life), None
@@ -146,7 +146,7 @@ def check(
     raise typer.Exit(Code.FAILED if report.failed else Code.OK)
 
 
-def _print_findings(report: "Report", classes: int, totals: "Totals | None") -> None:
+def _print_findings(report: "Findings", classes: int, totals: "Totals | None") -> None:
     screen = Screen()
     for finding in report.findings:
         place = f"{finding.file}:{finding.line}: "

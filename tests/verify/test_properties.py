@@ -20,7 +20,7 @@ from axil import (
     timeout,
 )
 from axil.testing import verify_blocking
-from axil.testing.verification import lanes
+from axil.testing.verification import fibers
 
 FEATURES = [
     {},
@@ -165,5 +165,5 @@ def test_not_parking_a_call_that_has_no_rival_loses_no_schedule(seed, monkeypatc
         return seen
 
     quick = histories()
-    monkeypatch.setattr(lanes, "_FREE_TURNS", 0)
+    monkeypatch.setattr(fibers, "_FREE_TURNS", 0)
     assert histories() == quick

@@ -1,13 +1,14 @@
-"""`verify`: a saga under every schedule of a few faults, on the real machine and the real caller.
+"""`verify` runs a saga under every schedule of a few faults, on the real machine and caller.
 
-`search` tries schedules, `case` plays one, `faults` says what can strike where, `calls` injects it,
-`lanes` interleaves parallel calls, `world` holds the runs, and `post` carries the events. `effects`
-knows what the steps really did, and `person` tells that to a stuck run. `story` tells of a failure,
-and `advice` of its cure.
+- `search` tries one `schedule` after another, each on fresh `fixtures` and `databases`.
+- `case` plays one schedule. `engine` holds its runs, and `delivery` hands events to handlers.
+- `faults` says which faults are possible where, and `calls` injects them.
+- `fibers` interleaves parallel calls, and `effects` records what each step really did.
+- `trace` describes a failed case, and `hints` suggests how to fix the saga.
 """
 
 from axil.testing.verification.schedule import KINDS
 from axil.testing.verification.search import Report, verify, verify_blocking
-from axil.testing.verification.story import VerificationError
+from axil.testing.verification.trace import VerificationError
 
 __all__ = ["KINDS", "Report", "VerificationError", "verify", "verify_blocking"]

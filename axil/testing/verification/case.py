@@ -20,22 +20,22 @@ from axil.messaging.options import Options
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime
 from axil.testing.clock import VirtualClock
-from axil.testing.verification import advice, faults, person
-from axil.testing.verification.calls import Calls, InFlight, Request
-from axil.testing.verification.cast import Cast
-from axil.testing.verification.lanes import Lane, Lanes
-from axil.testing.verification.post import Delivery, Post
-from axil.testing.verification.schedule import Choice, Schedule
-from axil.testing.verification.story import (
+from axil.testing.verification import faults, hints
+from axil.testing.verification.calls import LateRequest, SimulatedCalls, WaitingCall
+from axil.testing.verification.delivery import PendingEvent, SimulatedDelivery
+from axil.testing.verification.engine import SimulatedEngine
+from axil.testing.verification.fibers import Fiber, FiberScheduler
+from axil.testing.verification.fixtures import Fixtures
+from axil.testing.verification.schedule import Alternative, Schedule
+from axil.testing.verification.trace import (
     MAX_ATTEMPTS,
     ROOT,
-    Endless,
-    Story,
+    NeverEnds,
+    Trace,
     in_family,
     name_of,
     subject_of,
 )
-from axil.testing.verification.world import World
 
 _FAIR_TURNS = 100
 """After this many awaits a call lets the others go first, in case it polls for one of them."""
@@ -50,19 +50,24 @@ class Move(NamedTuple):
 
     name: str
     make: Callable[[], object]
-    lane: Lane | None = None
+    fiber: Fiber | None = None
 
 
 class Case:
-    _lanes: Lanes
+    _scheduler: FiberScheduler
     _root: State
 
     def __init__(
-        self, cast: Cast, instance: object, catalog: Catalog, schedule: Schedule, database: object
+        self,
+        fixtures: Fixtures,
+        instance: object,
+        catalog: Catalog,
+        schedule: Schedule,
+        database: object,
     ) -> None:
-        self.instance, self.schedule, self.story = instance, schedule, Story()
+        self.instance, self.schedule, self.trace = instance, schedule, Trace()
         self._clock = clock = VirtualClock()
-        self._world = world = World(catalog, clock)
+        self._engine = engine = SimulatedEngine(catalog, clock)
         self.hub = hub = Hub(
             Options(database=database), catalog, clock, worker=False, concurrency=1, lease=math.inf
         )
@@ -70,12 +75,14 @@ class Case:
         settings = Settings(
             catalog=catalog, caller=caller, clock=clock, worker=True, concurrency=1, lease=math.inf
         )
-        self._runtime = hub.runtime = Runtime(world, settings, 0, hub)
-        self._calls = Calls(cast, instance, catalog, caller, world, schedule, self.story)
+        self._runtime = hub.runtime = Runtime(engine, settings, 0, hub)
+        self._calls = SimulatedCalls(
+            fixtures, instance, catalog, caller, engine, schedule, self.trace
+        )
         self._calls.handlers = not all(isinstance(c, Replies) for c in hub.consumers.values())
-        self._post = Post(hub, self._calls)
-        self._unbegun: list[tuple[State, Attempt]] = []
-        self._turn: Lane | None = None
+        self._delivery = SimulatedDelivery(hub, self._calls)
+        self._unstarted: list[tuple[State, Attempt]] = []
+        self._turn: Fiber | None = None
         self._resumes = 0
         self._repeating: dict[tuple[str, int], Task] = {}
         self._may_resolve = False
@@ -93,27 +100,27 @@ class Case:
         """Run to the end. Returns what is wrong, if the run did not get there."""
         self._may_resolve = resolve
         await self._runtime.start(type(self.instance), input, id=ROOT)
-        self._root, failure = self._world.states[ROOT], None
+        self._root, failure = self._engine.states[ROOT], None
         async with anyio.create_task_group() as tasks:
-            self._lanes = Lanes(tasks, patience, self._unrivalled)
+            self._scheduler = FiberScheduler(tasks, patience, self._runs_alone)
             try:
                 await self.hub.prepare()
                 self._interrupt("at the start")
                 while await self._advance():
-                    await self._lanes.settle()
+                    await self._scheduler.settle()
             except Exception as error:
                 failure = error  # Raised below, where the task group does not wrap it.
             finally:
-                self._lanes.close()
-        if isinstance(failure, Endless):
+                self._scheduler.close()
+        if isinstance(failure, NeverEnds):
             return f"The run never ends: {failure}."
         if failure is not None:
             raise failure
-        if (letter := await self._post.dead_letter()) is not None:
+        if (letter := await self._delivery.dead_letter()) is not None:
             return letter
-        for state in reversed(self._world.states.values()):  # A child knows why its parent is.
+        for state in reversed(self._engine.states.values()):  # A child knows why its parent is.
             if state.status == "stuck":
-                return advice.why_stuck(state)
+                return hints.why_stuck(state)
         if self._root.status not in ENDED:
             return f"The run never ends: it is {self._root.status}, and nothing will move it."
         return None
@@ -124,14 +131,14 @@ class Case:
             self._calls.crashed = None
             self._interrupt(f"before {crashed} is taken over")
         if self.hub.active:
-            await self._post.collect()
-        for state, call in self._world.tick():
+            await self._delivery.collect()
+        for state, call in self._engine.tick():
             if call.attempt > MAX_ATTEMPTS:
-                raise Endless(f"{subject_of(state, call)} has failed {MAX_ATTEMPTS:,} times")
+                raise NeverEnds(f"{subject_of(state, call)} has failed {MAX_ATTEMPTS:,} times")
             if call.attempt > _EXPLORED_ATTEMPTS and call.role in (UNDO, LOOKUP):
                 self._repeating[state.id, call.task] = state.tasks[call.task]
-            self._unbegun.append((state, self._calls.prepare(state, call)))
-        for state, attempt in self._unbegun:
+            self._unstarted.append((state, self._calls.prepare(state, call)))
+        for state, attempt in self._unstarted:
             if _only_computes(state, attempt):
                 self._begin(state, attempt)
                 return True
@@ -144,11 +151,11 @@ class Case:
             return True
         move, *others = moves
         if others and not self._only_repeats():
-            ahead = [Choice(None, f"{other.name} ahead of {move.name}") for other in others]
+            ahead = [Alternative(None, f"{other.name} ahead of {move.name}") for other in others]
             if (position := self.schedule.choose(ahead)) is not None:
                 move = others[position]
-        if turn is not None and turn.gate is not None and move.lane is not turn:
-            self.story.add(f"{turn.subject} is overtaken at an await")
+        if turn is not None and turn.gate is not None and move.fiber is not turn:
+            self.trace.add(f"{turn.subject} is overtaken at an await")
         move.make()
         return True
 
@@ -156,35 +163,35 @@ class Case:
         """Whether a call keeps failing or an event keeps waiting, so no other order is new."""
         if self._repeating and any(task.phase in BUSY for task in self._repeating.values()):
             return True
-        return self.hub.active and self._post.most_looks > _EXPLORED_ATTEMPTS
+        return self.hub.active and self._delivery.most_looks > _EXPLORED_ATTEMPTS
 
-    def _unrivalled(self, lane: Lane) -> bool:
+    def _runs_alone(self, fiber: Fiber) -> bool:
         """If it were parked, the one possible move would be to resume it."""
         return (
-            lane is self._turn
-            and len(self._lanes.live) == len(self._world.states) == 1
-            and not (self._unbegun or self._root.ready or self._root.timers)
+            fiber is self._turn
+            and len(self._scheduler.live) == len(self._engine.states) == 1
+            and not (self._unstarted or self._root.ready or self._root.timers)
             and not (self._calls.requests or self._calls.in_flight or self.hub.active)
             and self._clock.next_timeout == math.inf
         )
 
     def _time_out_pollers(self) -> None:
         """A call that keeps on awaiting never seems to hang, but is as late as one that does."""
-        lane, patience = self._turn, self._lanes.patience
-        if lane is None or lane.gate is None or lane.spent < patience:
+        fiber, patience = self._turn, self._scheduler.patience
+        if fiber is None or fiber.gate is None or fiber.spent < patience:
             return
         if self._clock.next_timeout < math.inf:
-            lane.spent = 0
+            fiber.spent = 0
             self._pass_time(self._clock.next_timeout)
-        elif lane.spent > patience * _HANG:
-            raise Endless(f"{lane.subject} did not return")
+        elif fiber.spent > patience * _HANG:
+            raise NeverEnds(f"{fiber.subject} did not return")
 
     def _moves(self) -> list[Move]:
         """The first is the ordinary one: the call that has the turn goes on."""
-        parked = [lane for lane in self._lanes.live if lane.gate is not None]
-        parked.sort(key=lambda lane: (lane.turns // _FAIR_TURNS, lane is not self._turn))
-        moves = [Move(lane.name, partial(self._resume, lane), lane) for lane in parked]
-        begins = [Move(_name(s, a), partial(self._begin, s, a)) for s, a in self._unbegun]
+        parked = [fiber for fiber in self._scheduler.live if fiber.gate is not None]
+        parked.sort(key=lambda fiber: (fiber.turns // _FAIR_TURNS, fiber is not self._turn))
+        moves = [Move(fiber.name, partial(self._resume, fiber), fiber) for fiber in parked]
+        begins = [Move(_name(s, a), partial(self._begin, s, a)) for s, a in self._unstarted]
         # After a switch, the call that was overtaken does not go on before the others have begun.
         keep = 1 if parked and parked[0] is self._turn and parked[0].turns < _FAIR_TURNS else 0
         moves[keep:keep] = begins
@@ -192,7 +199,7 @@ class Case:
             if request.waiting and request.fault is None and self._calls.answerable(request):
                 moves.append(Move(_answer(request), partial(self._answer, request)))
         if self.hub.active:
-            moves += [Move(d.name, partial(self._deliver, d)) for d in self._post.deliverable()]
+            moves += [Move(d.name, partial(self._deliver, d)) for d in self._delivery.deliverable()]
         for flight in self._calls.in_flight:
             if not flight.landing:
                 moves.append(Move(_request(flight), partial(self._arrive, flight)))
@@ -202,9 +209,9 @@ class Case:
 
     def _harmless_timer(self) -> float | None:
         """The next timer, unless it would be a fault for the other calls to take that long."""
-        if not (self._root.timers or len(self._world.states) > 1):
+        if not (self._root.timers or len(self._engine.states) > 1):
             return None
-        due, state = self._world.next_timer()
+        due, state = self._engine.next_timer()
         if state is None or due >= self._clock.next_timeout or due == state.deadline:
             return None
         if self._calls.lands_by(due):
@@ -214,32 +221,32 @@ class Case:
                 return None
         return due
 
-    def _start(self, name: str, subject: str, work: Callable[[Lane], Awaitable[None]]) -> None:
-        self._turn = self._lanes.start(name, subject, work)
+    def _start(self, name: str, subject: str, work: Callable[[Fiber], Awaitable[None]]) -> None:
+        self._turn = self._scheduler.start(name, subject, work)
 
     def _begin(self, state: State, attempt: Attempt) -> None:
-        self._unbegun = [other for other in self._unbegun if other[1] is not attempt]
+        self._unstarted = [other for other in self._unstarted if other[1] is not attempt]
         work = partial(self._calls.make, state, attempt)
         self._start(_name(state, attempt), subject_of(state, attempt.call), work)
 
-    def _resume(self, lane: Lane) -> None:
-        self._turn = lane
-        self._lanes.resume(lane)
+    def _resume(self, fiber: Fiber) -> None:
+        self._turn = fiber
+        self._scheduler.resume(fiber)
 
-    def _answer(self, request: Request) -> None:
+    def _answer(self, request: WaitingCall) -> None:
         self._start(_answer(request), _answer(request), partial(self._calls.answer, request))
 
-    def _arrive(self, flight: InFlight) -> None:
+    def _arrive(self, flight: LateRequest) -> None:
         flight.landing = True
         subject = subject_of(flight.state, flight.attempt.call)
         self._start(_request(flight), subject, partial(self._calls.arrive, flight))
 
-    def _deliver(self, delivery: Delivery) -> None:
+    def _deliver(self, delivery: PendingEvent) -> None:
         subject = f"the event {delivery.name}"
-        self._start(delivery.name, subject, partial(self._post.deliver, delivery))
+        self._start(delivery.name, subject, partial(self._delivery.deliver, delivery))
 
     def _pass_time(self, until: float) -> None:
-        self.story.add(f"{until - self._clock.now():,.1f} s pass")
+        self.trace.add(f"{until - self._clock.now():,.1f} s pass")
         self._clock.set(until)
         self._turn = None
 
@@ -247,16 +254,16 @@ class Case:
         """Offer what can come from outside at any point. True if something came."""
         if (self.schedule.spent and not self._calls.requests) or self._only_repeats():
             return False
-        offers: list[tuple[Choice, Callable[[], object]]] = []
+        offers: list[tuple[Alternative, Callable[[], object]]] = []
         if faults.may_cancel(self._root):
-            offers.append((Choice("cancel", f"cancel {when}"), partial(self._cancel, when)))
-        for state in () if self._lanes.live else self._world.states.values():
+            offers.append((Alternative("cancel", f"cancel {when}"), partial(self._cancel, when)))
+        for state in () if self._scheduler.live else self._engine.states.values():
             if (
                 in_family(state)
-                and faults.may_expire(self._world.states, state)
+                and faults.may_expire(self._engine.states, state)
                 and not self._calls.lands_by(state.deadline or 0)
             ):
-                choice = Choice("deadline", f"deadline of {state.graph.saga} {when}")
+                choice = Alternative("deadline", f"deadline of {state.graph.saga} {when}")
                 offers.append((choice, partial(self._expire, state, when)))
         for request in self._calls.requests.values():
             if (
@@ -265,7 +272,7 @@ class Case:
                 and self._calls.answerable(request)
                 and in_family(request.state)
             ):
-                choice = Choice(
+                choice = Alternative(
                     None if request.fault else "late", f"late {_answer(request)} {when}"
                 )
                 offers.append((choice, partial(self._answer_late, request)))
@@ -275,38 +282,40 @@ class Case:
         return position is not None
 
     def _cancel(self, when: str) -> None:
-        self.story.fault("the run", "cancel", when)
-        self._world.apply(self._root, Cancel())
+        self.trace.fault("the run", "cancel", when)
+        self._engine.apply(self._root, Cancel())
 
     def _expire(self, state: State, when: str) -> None:
-        self.story.fault(f"the run of {state.graph.saga!r}", "deadline", when)
+        self.trace.fault(f"the run of {state.graph.saga!r}", "deadline", when)
         self._clock.set(state.deadline or 0)
 
-    def _answer_late(self, request: Request) -> None:
+    def _answer_late(self, request: WaitingCall) -> None:
         if request.fault is None:
-            self.story.fault(subject_of(request.state, request.call), "late")
+            self.trace.fault(subject_of(request.state, request.call), "late")
         request.fault = "no-answer"  # No other than this one.
         self._answer(request)
 
     async def _idle(self) -> bool:
         """Nothing can happen at once: wait for slow calls, let time pass, or act as a person."""
-        lanes, root = self._lanes, self._root
-        due = min(self._world.next_timer()[0], self._clock.next_timeout, self._post.next_due)
-        if away := [lane for lane in lanes.live if lane.away]:
-            waited = due < math.inf and all(lane.hung for lane in away)
-            limit = lanes.patience * (1 if due < math.inf else _HANG)
-            if not waited and await lanes.changed(limit):
+        scheduler, root = self._scheduler, self._root
+        due = min(self._engine.next_timer()[0], self._clock.next_timeout, self._delivery.next_due)
+        if away := [fiber for fiber in scheduler.live if fiber.away]:
+            waited = due < math.inf and all(fiber.hung for fiber in away)
+            limit = scheduler.patience * (1 if due < math.inf else _HANG)
+            if not waited and await scheduler.changed(limit):
                 return True
-        if due < math.inf and (lanes.live or root.status != "suspended"):
+        if due < math.inf and (scheduler.live or root.status != "suspended"):
             if not self._interrupt("during a pause"):
                 self._pass_time(due)
             return True
-        if lanes.live:
-            raise Endless(f"{' and '.join(lane.subject for lane in lanes.live)} did not return")
+        if scheduler.live:
+            raise NeverEnds(
+                f"{' and '.join(fiber.subject for fiber in scheduler.live)} did not return"
+            )
         return self._at_rest()
 
     def _at_rest(self) -> bool:
-        if self._post.release():
+        if self._delivery.release():
             return True
         if self._calls.stalled:
             state, attempt = self._calls.stalled.pop(0)
@@ -317,7 +326,7 @@ class Case:
             if request.fault == "late" and request.given_up:
                 self._answer_late(request)
                 return True
-        if self._may_resolve and (step := person.resolve_one(self._calls)) is not None:
+        if self._may_resolve and (step := self._calls.resolve_one()) is not None:
             self.resolved.append(step)
             return True
         if self._root.status != "suspended":
@@ -325,11 +334,11 @@ class Case:
         # A step that fails by itself would be resumed for ever.
         cancel = faults.may_cancel(self._root) and (
             self._resumes > self.schedule.faults
-            or self.schedule.choose([Choice(None, "cancel when suspended")]) is not None
+            or self.schedule.choose([Alternative(None, "cancel when suspended")]) is not None
         )
         self._resumes += 1
-        self.story.add(f"the run is suspended, and is {'cancelled' if cancel else 'resumed'}")
-        self._world.apply(self._root, Cancel() if cancel else Resume())
+        self.trace.add(f"the run is suspended, and is {'cancelled' if cancel else 'resumed'}")
+        self._engine.apply(self._root, Cancel() if cancel else Resume())
         return True
 
 
@@ -345,11 +354,11 @@ def _name(state: State, attempt: Attempt) -> str:
     return f"{role} " * (role in (UNDO, LOOKUP)) + name_of(state, attempt.call)
 
 
-def _request(flight: InFlight) -> str:
+def _request(flight: LateRequest) -> str:
     return f"request of {name_of(flight.state, flight.attempt.call)}"
 
 
-def _answer(request: Request) -> str:
+def _answer(request: WaitingCall) -> str:
     return (
         f"answer to {'undo ' * (request.call.role == UNDO)}{name_of(request.state, request.call)}"
     )

@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from axil.errors import ConfigurationError
-from axil.testing.verification.cast import invoke
+from axil.testing.verification.fixtures import invoke
 
 
-class Fresh:
+class FreshDatabase:
     """A SQLite file that can be put back as it was, or else whatever a function makes."""
 
     def __init__(self, given: Any, path: str | None = None, saved: Any = None) -> None:
@@ -30,9 +30,9 @@ class Fresh:
 
 
 @contextmanager
-def fresh(database: Any) -> Iterator[Fresh]:
+def fresh(database: Any) -> Iterator[FreshDatabase]:
     if database is None:
-        yield Fresh(None)
+        yield FreshDatabase(None)
         return
     from sqlalchemy import MetaData, create_engine, make_url
 
@@ -44,7 +44,7 @@ def fresh(database: Any) -> Iterator[Fresh]:
             tables.create_all(database)
         engine = database.kw.get("bind") if hasattr(database, "kw") else database
         if callable(engine):
-            yield Fresh(database)
+            yield FreshDatabase(database)
             return
         is_sqlite = isinstance(engine, str) and engine.strip().lower().startswith("sqlite")
         url = make_url(engine.strip()) if is_sqlite else getattr(engine, "url", None)
@@ -61,6 +61,6 @@ def fresh(database: Any) -> Iterator[Fresh]:
         saved = stack.enter_context(closing(sqlite3.connect(":memory:")))
         with closing(sqlite3.connect(path)) as file:
             file.backup(saved)
-        found = Fresh(database, path, saved)
+        found = FreshDatabase(database, path, saved)
         stack.callback(found.reset)
         yield found

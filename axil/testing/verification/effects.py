@@ -6,23 +6,23 @@ from axil.machine import Call, Outcome, Returned, State
 from axil.machine.state import Task
 
 
-class Known(Enum):
+class Effect(Enum):
     NOTHING = "No attempt has reached the fakes, or each was refused."
     UNCLEAR = "An attempt has reached the fakes, and verify cannot tell what it did there."
 
 
-class Effects:
+class EffectLog:
     def __init__(self) -> None:
-        self._known: dict[tuple[str, int], Returned | Known] = {}
+        self._known: dict[tuple[str, int], Returned | Effect] = {}
 
-    def record(self, call: Call, outcome: Outcome | Known) -> None:
+    def record(self, call: Call, outcome: Outcome | Effect) -> None:
         """Note how a step's own code ended, whatever the run is then told. A success is final."""
         key = (call.run_id, call.task)
         if isinstance(outcome, Returned):
             self._known[key] = outcome
-        elif isinstance(outcome, Known) or not outcome.error.rejected:
-            self._known.setdefault(key, Known.UNCLEAR)
+        elif isinstance(outcome, Effect) or not outcome.error.rejected:
+            self._known.setdefault(key, Effect.UNCLEAR)
 
-    def behind(self, state: State, task: Task) -> Returned | Known:
+    def behind(self, state: State, task: Task) -> Returned | Effect:
         """The effect that this compensation or lookup is about."""
-        return self._known.get((state.id, task.of), Known.NOTHING)
+        return self._known.get((state.id, task.of), Effect.NOTHING)

@@ -32,33 +32,33 @@ KINDS: Final = {
 """The kinds of fault, and what each does to its subject."""
 
 
-class Choice(NamedTuple):
+class Alternative(NamedTuple):
     kind: str | None
     """The kind of fault, or `None` for what is no fault, such as another order."""
     name: str
 
 
 @lru_cache(maxsize=1024)
-def _choices(kinds: tuple[str, ...], subject: str) -> tuple[Choice, ...]:
+def _choices(kinds: tuple[str, ...], subject: str) -> tuple[Alternative, ...]:
     """Every case offers much the same."""
-    return tuple(Choice(kind, f"{kind} {subject}") for kind in kinds)
+    return tuple(Alternative(kind, f"{kind} {subject}") for kind in kinds)
 
 
 class Schedule:
     def __init__(self, names: Sequence[str], most_faults: int) -> None:
         self._most_faults, self.faults = most_faults, 0
         self.unused = set(names)
-        self.taken: list[Choice] = []
-        self.further: list[Choice] = []
+        self.taken: list[Alternative] = []
+        self.further: list[Alternative] = []
         """What was offered after the last departure. Each makes a schedule that is one longer."""
         self._offers: dict[str, int] = {}
 
-    def choose(self, choices: Iterable[Choice]) -> int | None:
+    def choose(self, choices: Iterable[Alternative]) -> int | None:
         """The position of the choice to take, or `None` for the ordinary way."""
         for position, choice in enumerate(choices):
             count = self._offers[choice.name] = self._offers.get(choice.name, 0) + 1
             if count > 1:
-                choice = Choice(choice.kind, f"{choice.name} #{count}")
+                choice = Alternative(choice.kind, f"{choice.name} #{count}")
             if choice.name in self.unused:
                 self.unused.remove(choice.name)
                 self.taken.append(choice)

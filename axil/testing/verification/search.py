@@ -20,9 +20,9 @@ from axil.core.views import Run
 from axil.errors import ConfigurationError
 from axil.testing.verification import databases
 from axil.testing.verification.case import Case
-from axil.testing.verification.cast import Answers, Cast, Services, resolved
+from axil.testing.verification.fixtures import Answers, Fixtures, Services, resolved
 from axil.testing.verification.schedule import Schedule, select_kinds
-from axil.testing.verification.story import VerificationError, broken_check
+from axil.testing.verification.trace import VerificationError, broken_check
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -104,7 +104,7 @@ async def verify(
     max_cases = arguments.count(max_cases, "max_cases")
     patience = arguments.duration(patience, "patience")
     until = time.monotonic() + arguments.duration(max_seconds, "max_seconds")
-    cast, selected = Cast(make, services, answers or {}), select_kinds(kinds)
+    fixtures, selected = Fixtures(make, services, answers or {}), select_kinds(kinds)
     queue = deque([(replay,) if isinstance(replay, str) else tuple(replay or ())])
     statuses: Counter[str] = Counter()
     injected: Counter[str] = Counter()
@@ -115,8 +115,8 @@ async def verify(
             names = queue.popleft()
             schedule, depth = Schedule(names, faults), len(names)
             fresh.reset()
-            instance, catalog = await cast.fresh()
-            case = Case(cast, instance, catalog, schedule, await fresh.of(instance))
+            instance, catalog = await fixtures.fresh()
+            case = Case(fixtures, instance, catalog, schedule, await fresh.of(instance))
             async with case.hub.opened():  # The check may read through a @transaction.
                 wrong = await case.play(input, patience, resolve=resolve)
                 await _judge(case, wrong, check, statuses.total() + 1)
@@ -171,10 +171,10 @@ async def _judge(
             wrong, cause = broken_check(error), error
         unconfirmed = f", with {run.unconfirmed!r} unconfirmed" if run.unconfirmed else ""
         ending = f"The run ended {run.status}{unconfirmed}. {wrong}"
-        wrong = "\n\n".join([ending, *case.story.suspicions])
+        wrong = "\n\n".join([ending, *case.trace.suspicions])
     replay = [choice.name for choice in case.schedule.taken]
     headline = f"Saga {run.saga!r} failed in case {number:,}."
-    raise VerificationError(case.story.tell(headline, wrong, replay), replay, run) from cause
+    raise VerificationError(case.trace.format(headline, wrong, replay), replay, run) from cause
 
 
 @contextmanager

@@ -28,14 +28,14 @@ from axil.machine import (
 from axil.machine.graph import REVIEW
 from axil.native.mailer import not_found
 from axil.testing.clock import VirtualClock
-from axil.testing.verification.lanes import standing_by
+from axil.testing.verification.fibers import waiting_for_run
 
 
-class World:
+class SimulatedEngine:
     def __init__(self, catalog: Catalog, clock: VirtualClock) -> None:
         self._catalog, self._clock = catalog, clock
         self.states: dict[str, State] = {}
-        self._lines: dict[str, list[State]] = {}
+        self._key_queues: dict[str, list[State]] = {}
         self._watchers: list[tuple[Callable[[], bool], Callable[[], None]]] = []
 
     def now(self) -> float:
@@ -83,12 +83,12 @@ class World:
             else:
                 self.apply(self.states[message.run], message.event)
         if state.key is not None:
-            line = self._lines.setdefault(state.key, [])
-            if all(other is not state for other in line):
-                line.append(state)
-            line[:] = [other for other in line if other.status not in machine.ENDED]
-            if line and machine.wants_key(line[0]):
-                self.apply(line[0], KeyGranted())
+            queue = self._key_queues.setdefault(state.key, [])
+            if all(other is not state for other in queue):
+                queue.append(state)
+            queue[:] = [other for other in queue if other.status not in machine.ENDED]
+            if queue and machine.wants_key(queue[0]):
+                self.apply(queue[0], KeyGranted())
         for watcher in self._watchers and [w for w in self._watchers if w[0]()]:
             self._watchers.remove(watcher)
             watcher[1]()
@@ -96,7 +96,7 @@ class World:
     async def until(self, ready: Callable[[], bool]) -> None:
         while not ready():
             woken = anyio.Event()
-            with standing_by() as recall:
+            with waiting_for_run() as recall:
 
                 def wake(woken: anyio.Event = woken, recall: Callable[[], None] = recall) -> None:
                     recall()
@@ -133,7 +133,9 @@ class World:
 
     async def get(self, id: str) -> Snapshot:
         state = self._state(id)
-        holder = self._lines[state.key][0].id if state.key and machine.wants_key(state) else None
+        holder = (
+            self._key_queues[state.key][0].id if state.key and machine.wants_key(state) else None
+        )
         return Snapshot(Progress.of(_copy(state)), holder)
 
     async def runs(self, query: Query) -> list[Snapshot]:
@@ -157,7 +159,7 @@ class World:
         return state, list(state.notes or ())
 
     async def follow(self, id: str | None, saga: str | None) -> Follower:
-        return _Follower(self, None if id is None else self._state(id), saga)
+        return _SimulatedFollower(self, None if id is None else self._state(id), saga)
 
     async def send(self, id: str, event: machine.Control) -> bool:
         return self.apply(self._state(id), event)
@@ -171,13 +173,13 @@ def _has_work(state: State, now: float) -> bool:
     return bool(state.ready and state.turn) or (machine.wake_at(state) or math.inf) <= now
 
 
-class _Follower:
-    def __init__(self, world: World, run: State | None, saga: str | None) -> None:
-        self._world, self._run, self._saga = world, run, saga
+class _SimulatedFollower:
+    def __init__(self, engine: SimulatedEngine, run: State | None, saga: str | None) -> None:
+        self._engine, self._run, self._saga = engine, run, saga
         self._read = Counter({} if run else {s.id: len(s.notes or ()) for s in self._states()})
 
     def _states(self) -> list[State]:
-        states = self._world.states.values() if self._run is None else [self._run]
+        states = self._engine.states.values() if self._run is None else [self._run]
         return [state for state in states if self._saga in (None, state.graph.saga)]
 
     def _unread(self) -> State | None:
@@ -187,7 +189,7 @@ class _Follower:
         return self._run is not None and self._run.status in machine.ENDED
 
     async def next(self) -> tuple[State, Note] | None:
-        await self._world.until(lambda: self._unread() is not None or self._ended())
+        await self._engine.until(lambda: self._unread() is not None or self._ended())
         if (state := self._unread()) is None or state.notes is None:
             return None
         self._read[state.id] += 1

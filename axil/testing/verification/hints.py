@@ -3,8 +3,8 @@
 from axil.machine import Call, Outcome, Returned, State, flow
 from axil.machine.graph import LOOKUP, UNDO
 from axil.machine.state import Task
-from axil.testing.verification.effects import Known
-from axil.testing.verification.story import name_of
+from axil.testing.verification.effects import Effect
+from axil.testing.verification.trace import name_of
 
 _CURES = {
     "OutcomeUnknown": (
@@ -49,7 +49,7 @@ def _held_up(state: State, task: Task) -> str:
     return f"{what} {name!r}: {task.error.type}: {task.error.message!r}"
 
 
-def suspicion(state: State, call: Call, outcome: Outcome, effect: Returned | Known) -> str | None:
+def suspicion(state: State, call: Call, outcome: Outcome, effect: Returned | Effect) -> str | None:
     """What to say of this compensation or lookup, should the check fail.
 
     None of this is wrong in itself. For example, a lookup may call off what it finds.
@@ -70,7 +70,7 @@ def suspicion(state: State, call: Call, outcome: Outcome, effect: Returned | Kno
                 f"{subject} found nothing, although the step had taken effect.\n  It must look for "
                 "what the step sent. The step's ctx.idempotency_key is the lookup's ctx.step_key."
             )
-    elif effect is Known.NOTHING and node.wait is None:
+    elif effect is Effect.NOTHING and node.wait is None:
         return (
             f"{subject} returned, although the step had not taken effect.\n  Any value means that "
             "it did, None too. Raise Reject if it did not."

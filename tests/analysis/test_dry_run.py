@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from axil.analysis.rehearsal import obstacles
+from axil.analysis.dry_run import obstacles
 from axil.core.caller import Caller
 from axil.core.catalog import Catalog
 from tests.engine.test_properties import Trial

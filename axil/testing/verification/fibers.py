@@ -22,18 +22,18 @@ _FREE_TURNS = 4
 _LIBRARIES = ("asyncio.", "anyio.", "trio.")
 _NEEDS_ANOTHER_TASK = frozenset({"acquire", "wait", "get", "put", "receive", "send"})
 
-_current: contextvars.ContextVar["Lane | None"] = contextvars.ContextVar("lane", default=None)
+_current: contextvars.ContextVar["Fiber | None"] = contextvars.ContextVar("activity", default=None)
 
 
-class Lane:
+class Fiber:
     """One call in flight."""
 
-    def __init__(self, lanes: "Lanes", name: str, subject: str) -> None:
-        self._lanes, self.name, self.subject = lanes, name, subject
+    def __init__(self, scheduler: "FiberScheduler", name: str, subject: str) -> None:
+        self._scheduler, self.name, self.subject = scheduler, name, subject
         self.gate: anyio.Event | None = None
         """Set while it is parked."""
         self.done = False
-        self.standing_by = False
+        self.waiting_for_run = False
         """It waits for another run, so nothing but the schedule can move it."""
         self.hung = False
         self.turns = 0
@@ -43,7 +43,7 @@ class Lane:
 
     @property
     def away(self) -> bool:
-        return not (self.done or self.gate or self.standing_by)
+        return not (self.done or self.gate or self.waiting_for_run)
 
     @property
     def blocked(self) -> bool:
@@ -72,7 +72,7 @@ class Lane:
                     resume, value = body.send, (yield request)
                 except Exception as error:
                     resume, value = body.throw, error
-                if self.turns < _FREE_TURNS and not self.hung and self._lanes.unrivalled(self):
+                if self.turns < _FREE_TURNS and not self.hung and self._scheduler.runs_alone(self):
                     self.turns += 1
                     self.notify()
                 else:
@@ -81,10 +81,10 @@ class Lane:
                 resume, value = body.throw, error
 
     async def _park(self) -> None:
-        if self._lanes.closed:
+        if self._scheduler.closed:
             return
         self.gate, self.hung = anyio.Event(), False
-        self._lanes.notify()
+        self._scheduler.notify()
         try:
             # The body's own await is over, so a cancellation is for its next one.
             with anyio.CancelScope(shield=True):
@@ -93,18 +93,18 @@ class Lane:
             self.gate = None
 
     def notify(self) -> None:
-        self._lanes.notify()
+        self._scheduler.notify()
 
 
 @contextmanager
-def standing_by() -> Iterator[Callable[[], None]]:
+def waiting_for_run() -> Iterator[Callable[[], None]]:
     """Give up the turn while waiting for a run. Gives what to call as soon as the wait is over."""
-    lane = _current.get()
+    fiber = _current.get()
 
     def mark(standing: bool = False) -> None:
-        if lane is not None:
-            lane.standing_by = standing
-            lane.notify()
+        if fiber is not None:
+            fiber.waiting_for_run = standing
+            fiber.notify()
 
     mark(True)
     try:
@@ -113,36 +113,36 @@ def standing_by() -> Iterator[Callable[[], None]]:
         mark()
 
 
-class Lanes:
+class FiberScheduler:
     def __init__(
-        self, tasks: TaskGroup, patience: float, unrivalled: Callable[[Lane], bool]
+        self, tasks: TaskGroup, patience: float, runs_alone: Callable[[Fiber], bool]
     ) -> None:
-        self._tasks, self.patience, self.unrivalled = tasks, patience, unrivalled
-        self.live: list[Lane] = []
+        self._tasks, self.patience, self.runs_alone = tasks, patience, runs_alone
+        self.live: list[Fiber] = []
         self.closed = False
         self._changed: anyio.Event | None = None
         self._error: Exception | None = None
 
-    def start(self, name: str, subject: str, work: Callable[[Lane], Awaitable[None]]) -> Lane:
-        lane = Lane(self, name, subject)
-        self.live.append(lane)
-        self._tasks.start_soon(self._run, lane, work, name=name)
-        return lane
+    def start(self, name: str, subject: str, work: Callable[[Fiber], Awaitable[None]]) -> Fiber:
+        fiber = Fiber(self, name, subject)
+        self.live.append(fiber)
+        self._tasks.start_soon(self._run, fiber, work, name=name)
+        return fiber
 
-    async def _run(self, lane: Lane, work: Callable[[Lane], Awaitable[None]]) -> None:
-        _current.set(lane)
+    async def _run(self, fiber: Fiber, work: Callable[[Fiber], Awaitable[None]]) -> None:
+        _current.set(fiber)
         try:
-            await work(lane)
+            await work(fiber)
         except Exception as error:
             self._error = error  # Raised by `settle`, where the task group does not wrap it.
         finally:
-            lane.done = True
-            self.live.remove(lane)
+            fiber.done = True
+            self.live.remove(fiber)
             self.notify()
 
-    def resume(self, lane: Lane) -> None:
-        gate, lane.gate = lane.gate, None
-        lane.turns += 1
+    def resume(self, fiber: Fiber) -> None:
+        gate, fiber.gate = fiber.gate, None
+        fiber.turns += 1
         if gate is not None:
             gate.set()
 
@@ -153,23 +153,23 @@ class Lanes:
     async def settle(self) -> None:
         """Return once each call has ended, is parked, needs another to go on, or seems to hang."""
         turns, began = 0, time.monotonic()
-        before = moving = away = [lane for lane in self.live if lane.away]
+        before = moving = away = [fiber for fiber in self.live if fiber.away]
         while away:
             if away != before:  # What one call did may have woken another.
                 turns, before = 0, away
             if turns < _QUIET_TURNS:
                 turns += 1
                 await anyio.lowlevel.checkpoint()
-            elif not (working := [lane for lane in away if not (lane.hung or lane.blocked)]):
+            elif not (working := [fiber for fiber in away if not (fiber.hung or fiber.blocked)]):
                 break
             elif await self.changed(self.patience):
                 turns = 0
             else:
-                for lane in working:
-                    lane.hung = True
-            away = [lane for lane in self.live if lane.away]
-        for lane in moving:
-            lane.spent += 0 if lane.away else time.monotonic() - began
+                for fiber in working:
+                    fiber.hung = True
+            away = [fiber for fiber in self.live if fiber.away]
+        for fiber in moving:
+            fiber.spent += 0 if fiber.away else time.monotonic() - began
         if self._error is not None:
             raise self._error
 
@@ -184,5 +184,5 @@ class Lanes:
         self.closed = True
         if self.live:
             self._tasks.cancel_scope.cancel()
-        for lane in self.live:
-            self.resume(lane)
+        for fiber in self.live:
+            self.resume(fiber)

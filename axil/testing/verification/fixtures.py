@@ -32,7 +32,7 @@ async def resolved(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-class Cast:
+class Fixtures:
     def __init__(self, make: Callable[[], Any], services: Services, answers: Answers) -> None:
         if not callable(make):
             raise ConfigurationError(

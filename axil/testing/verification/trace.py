@@ -19,7 +19,7 @@ _MAX_VALUE = 70
 _SUBJECTS = {UNDO: "the compensation of", CHECK: "the check of", LOOKUP: "the lookup of"}
 
 
-class Endless(Exception):
+class NeverEnds(Exception):
     """The run would never end."""
 
 
@@ -32,7 +32,7 @@ class VerificationError(AssertionError):
 
 
 @attrs.define
-class Story:
+class Trace:
     lines: list[tuple[Callable[[], str], bool]] = attrs.Factory(list)
     """Each line, and whether it is a fault. Most stories are never told, so lines are lazy."""
     suspicions: dict[str, None] = attrs.Factory(dict)
@@ -48,7 +48,7 @@ class Story:
         if call.role != PLAN or isinstance(outcome, Raised):
             self.add(lambda: _outcome(saga, state, call, outcome))
 
-    def tell(self, headline: str, ending: str, replay: Sequence[str]) -> str:
+    def format(self, headline: str, ending: str, replay: Sequence[str]) -> str:
         lines = [(line(), fault) for line, fault in self.lines]
         faults = [f"  {line}" for line, fault in lines if fault] or ["  none"]
         calls = [

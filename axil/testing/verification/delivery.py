@@ -13,9 +13,9 @@ from axil.messaging.consumers import Consumer, Handler, Replies
 from axil.messaging.lines import Message
 from axil.messaging.starts import start_pending
 from axil.testing.verification import faults
-from axil.testing.verification.calls import Calls, Request
-from axil.testing.verification.lanes import Lane
-from axil.testing.verification.story import MAX_ATTEMPTS, Endless, in_family
+from axil.testing.verification.calls import SimulatedCalls, WaitingCall
+from axil.testing.verification.fibers import Fiber
+from axil.testing.verification.trace import MAX_ATTEMPTS, NeverEnds, in_family
 
 if TYPE_CHECKING:
     from axil.messaging.hub import Hub
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @attrs.define(eq=False)
-class Delivery:
+class PendingEvent:
     """One event on its way to one handler."""
 
     consumer: Consumer
@@ -47,12 +47,12 @@ class Delivery:
         return f"{self.type} to {to}"
 
 
-class Post:
-    def __init__(self, hub: "Hub", calls: Calls) -> None:
+class SimulatedDelivery:
+    def __init__(self, hub: "Hub", calls: SimulatedCalls) -> None:
         self._hub, self._calls = hub, calls
         self._committed: list[bytes] = []
-        self._pending: list[Delivery] = []
-        self._delivering: list[Delivery] = []
+        self._pending: list[PendingEvent] = []
+        self._delivering: list[PendingEvent] = []
         self._count = 0
         # The queues' clock moves only while an event waits for another. So no event or inbox record
         # expires, however far a long wait takes the run's clock.
@@ -72,7 +72,7 @@ class Post:
             reply = head.extensions.get(wire.REPLY)
             token = None if reply is None else Token.parse(str(reply))
             self._pending += [
-                Delivery(consumer, body, head.type, head.key, token)
+                PendingEvent(consumer, body, head.type, head.key, token)
                 for consumer in self._hub.consumers.values()
                 if head.type in consumer.types
             ]
@@ -80,20 +80,20 @@ class Post:
         if unqueued := [delivery for delivery in self._pending if delivery.n is None]:
             await self._hub.database.run(self._enqueue, unqueued)
 
-    def deliverable(self) -> Iterator[Delivery]:
+    def deliverable(self) -> Iterator[PendingEvent]:
         """Events with one key reach a handler in order, and others in any."""
-        busy, now = set(), self._calls.world.now()
+        busy, now = set(), self._calls.engine.now()
         for delivery in self._pending:
-            line = delivery if delivery.key is None else (delivery.consumer, delivery.key)
+            partition = delivery if delivery.key is None else (delivery.consumer, delivery.key)
             resting = delivery.held or delivery.due > now
-            if line not in busy and not resting and delivery not in self._delivering:
+            if partition not in busy and not resting and delivery not in self._delivering:
                 yield delivery
-            busy.add(line)
+            busy.add(partition)
 
     @property
     def next_due(self) -> float:
         """When an event that waits for another is looked at again, unless one comes sooner."""
-        now = self._calls.world.now()
+        now = self._calls.engine.now()
         return min((d.due for d in self._pending if d.due > now), default=math.inf)
 
     @property
@@ -107,27 +107,27 @@ class Post:
             delivery.held = False
         return bool(held)
 
-    def _request(self, delivery: Delivery) -> Request | None:
+    def _request(self, delivery: PendingEvent) -> WaitingCall | None:
         request = None if delivery.token is None else self._calls.requests.get(delivery.token)
         return request if request and request.waiting and in_family(request.state) else None
 
-    async def deliver(self, delivery: Delivery, lane: Lane) -> None:
+    async def deliver(self, delivery: PendingEvent, fiber: Fiber) -> None:
         calls, subject = self._calls, f"the event {delivery.name}"
         kinds = []
         if delivery.fault is None and not delivery.looks:
             kinds = ["duplicate"] * isinstance(delivery.consumer, Handler)
             if kinds and (request := self._request(delivery)):
-                late = faults.of_answer(calls.world.states, request.state, request.call)
+                late = faults.of_answer(calls.engine.states, request.state, request.call)
                 kinds += ["late"] * ("late" in late)
         if (kind := calls.schedule.fault(kinds, delivery.name)) is not None:
-            calls.story.fault(subject, kind)
+            calls.trace.fault(subject, kind)
             delivery.fault, delivery.held = kind, kind == "late"
         if delivery.held:
             return
         self._count += not delivery.looks
         self._now += delivery.pause
         if self._count > MAX_ATTEMPTS:
-            raise Endless(f"its handlers have had {MAX_ATTEMPTS:,} events, and send more")
+            raise NeverEnds(f"its handlers have had {MAX_ATTEMPTS:,} events, and send more")
         self._delivering.append(delivery)
         try:
             pause = await self._handle(delivery)
@@ -135,11 +135,11 @@ class Post:
             self._delivering.remove(delivery)
         if pause is not None:
             if not delivery.looks:
-                calls.story.add(f"{subject} waits for another event")
+                calls.trace.add(f"{subject} waits for another event")
             delivery.looks += 1
-            delivery.pause, delivery.due = pause, calls.world.now() + pause
+            delivery.pause, delivery.due = pause, calls.engine.now() + pause
             return
-        calls.story.add(f"{subject} is delivered")
+        calls.trace.add(f"{subject} is delivered")
         for other in self._pending:
             other.pause = other.due = 0.0
         if delivery.fault == "duplicate":
@@ -153,7 +153,7 @@ class Post:
 
         return Relay(self._hub)
 
-    async def _handle(self, delivery: Delivery) -> float | None:
+    async def _handle(self, delivery: PendingEvent) -> float | None:
         """Seconds until it is to be looked at again, if it has to wait for another event."""
         database, consumer = self._hub.database, delivery.consumer
         message = await database.run(self._read, delivery, write=False)
@@ -162,12 +162,12 @@ class Post:
             if message.attempts == before.attempts:
                 return pause
             if message.attempts > MAX_ATTEMPTS:
-                raise Endless(f"the event {delivery.name} has failed {MAX_ATTEMPTS:,} times")
+                raise NeverEnds(f"the event {delivery.name} has failed {MAX_ATTEMPTS:,} times")
         if not consumer.acknowledges:
             await database.run_sql(statements.acknowledge, [message.n])
         return None
 
-    def _enqueue(self, db: Any, deliveries: list[Delivery]) -> None:
+    def _enqueue(self, db: Any, deliveries: list[PendingEvent]) -> None:
         queues, now = self._hub.queues, self._now
         queues.enqueue(
             db, [(d.consumer.queue, d.type, d.key, d.body, now) for d in deliveries], now
@@ -177,7 +177,7 @@ class Post:
         for delivery, row in zip(reversed(deliveries), rows, strict=True):
             delivery.n = row.n
 
-    def _read(self, db: Any, delivery: Delivery) -> Message:
+    def _read(self, db: Any, delivery: PendingEvent) -> Message:
         table = self._hub.queues.tables.messages
         message = Message(*db.execute(table.select().filter_by(n=delivery.n)).one())
         # A message that has an error, even an empty one, is not waited for in real time.

@@ -19,7 +19,7 @@ _NAME = "axil_fail"
 
 
 @attrs.define
-class Failure:
+class InjectedFailure:
     step: StepName
     error: BaseException | type[BaseException]
     times: int | None
@@ -28,7 +28,7 @@ class Failure:
     count: int = 0
     """How often it has struck."""
 
-    def strikes(self, saga: SagaSpec, call: Call) -> bool:
+    def applies_to(self, saga: SagaSpec, call: Call) -> bool:
         if call.role != self.role or self.count == self.times:
             return False
         with suppress(StepNotFound):
@@ -36,9 +36,9 @@ class Failure:
         return False
 
 
-class Failures:
+class FailureInjector:
     def __init__(self) -> None:
-        self._failures: list[Failure] = []
+        self._failures: list[InjectedFailure] = []
         self._seen: dict[SagaSpec, None] = {}
         self._run = Caller.run
 
@@ -51,7 +51,7 @@ class Failures:
         after: bool = False,
         compensation: bool = False,
         lookup: bool = False,
-    ) -> Failure:
+    ) -> InjectedFailure:
         kind = error if isinstance(error, type) else type(error)
         if not issubclass(kind, BaseException):
             raise ConfigurationError(f"{_NAME} takes an exception or its class, not {error!r}.")
@@ -66,14 +66,14 @@ class Failures:
             )
         role: Role = UNDO if compensation else LOOKUP if lookup else DO
         times = None if times is None else arguments.count(times, "times")
-        self._failures.append(Failure(step, error, times, after, role))
+        self._failures.append(InjectedFailure(step, error, times, after, role))
         return self._failures[-1]
 
     async def run(self, caller: Caller, attempt: Attempt) -> Outcome:
         sagas = caller._catalog.sagas
         self._seen.update({saga.spec: None for saga in sagas.values()})
         saga = sagas[attempt.call.saga].spec
-        failure = next((f for f in self._failures if f.strikes(saga, attempt.call)), None)
+        failure = next((f for f in self._failures if f.applies_to(saga, attempt.call)), None)
         if failure is None:
             return await self._run(caller, attempt)
         failure.count += 1
@@ -100,8 +100,8 @@ class Failures:
 
 
 @contextmanager
-def failing() -> Iterator[Failures]:
-    failures = Failures()
+def failing() -> Iterator[FailureInjector]:
+    failures = FailureInjector()
     with mock.patch.object(Caller, "run", lambda caller, attempt: failures.run(caller, attempt)):
         yield failures
     failures.check_names()
