@@ -4,8 +4,6 @@ import hashlib
 import time
 
 from axil.core.engine import Query
-from axil.errors import StoreError
-from axil.native.store import Origin
 
 FEED_PAGE = 500
 FEW = 2_000
@@ -41,23 +39,10 @@ def flags_of(query: Query) -> dict[str, str]:
     return {name: test for name, test in FLAGS.items() if getattr(query, name)}
 
 
-def graph_digest(origin: Origin) -> bytes:
-    return hashlib.sha256(origin.saga.encode() + b"\0" + origin.graph).digest()[:16]
+def graph_digest(saga: str, graph: bytes) -> bytes:
+    return hashlib.sha256(saga.encode() + b"\0" + graph).digest()[:16]
 
 
 def prefix_range(prefix: str) -> tuple[str, str]:
     """Bounds for the ids that begin so. Ids are printable, and the last code point is not."""
     return prefix, prefix + "\U0010ffff"
-
-
-def needs_migration(where: str, found: int, needs: int, known: int, *, create: bool) -> bool:
-    """For a database at version `found`, which only an axil that knows version `needs` may use."""
-    if needs > known:
-        raise StoreError(
-            f"{where} has axil's schema {found}, and this axil knows only up to {known}. "
-            "Upgrade axil."
-        )
-    if found < known and not create:
-        state = f"has axil's schema {found} of {known}" if found else "has no axil tables"
-        raise StoreError(f"{where} {state}. Check the URL, or connect once without create=False.")
-    return found < known

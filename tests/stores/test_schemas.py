@@ -149,13 +149,13 @@ def test_format_1_on_sqlite_migrates_to_a_fresh_schema_and_stops_its_workers(tmp
 async def test_migrations_are_whole_and_can_go_ahead_of_a_deploy(database, schema):
     from axil.backends.postgres.schema import MIGRATIONS, Migration
 
-    added = Migration("ALTER TABLE $schema.runs ADD extra int")
+    added = Migration(["ALTER TABLE $schema.runs ADD extra int"], needs=1)
     with pytest.raises(StoreError, match="division by zero"):
-        await migrate(database, schema, [*MIGRATIONS, added, Migration("SELECT 1 / 0")])
+        await migrate(database, schema, [*MIGRATIONS, added, Migration(["SELECT 1 / 0"], 1)])
     assert not sql(database, "SELECT 1 FROM pg_namespace WHERE nspname = %s", [schema])
     await migrate(database, schema, [*MIGRATIONS, added])
     await migrate(database, schema, MIGRATIONS)
-    breaking = Migration("SELECT 1", needs=len(MIGRATIONS) + 2)
+    breaking = Migration(["SELECT 1"], needs=len(MIGRATIONS) + 2)
     await migrate(database, schema, [*MIGRATIONS, added, breaking])
     with pytest.raises(StoreError, match="Upgrade axil"):
         await migrate(database, schema, MIGRATIONS)

@@ -2,32 +2,28 @@
 
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any
 
 import asyncpg
 
 from axil.backends.postgres.pool import Link
 from axil.errors import StoreError
-from axil.sql.stores import needs_migration
+from axil.sql import migrations as runner
+from axil.sql.migrations import Migration, Rows, Schema
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('axil migration'), hashtext($1))"
+_EXISTS = "SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'axil_versions'"
 _LONGEST_MIGRATION = 3600.0
 
 
-class Migration(NamedTuple):
-    script: str
-    needs: int = 1
-    """The oldest version whose code still works after it."""
-
-
-def _script(name: str) -> str:
-    return (files(__package__) / "migrations" / name).read_text(encoding="utf-8")
+def _migration(name: str, needs: int) -> Migration:
+    return Migration([(files(__package__) / "migrations" / name).read_text("utf-8")], needs)
 
 
 MIGRATIONS = [
-    Migration(_script("1_tables.sql")),
-    Migration(_script("2_functions.sql"), needs=2),
-    Migration(_script("3_failing_and_purged.sql"), needs=3),
+    _migration("1_tables.sql", needs=1),
+    _migration("2_functions.sql", needs=2),
+    _migration("3_failing_and_purged.sql", needs=3),
 ]
 
 # A function's plans are cached for the life of a connection. One made while the tables were empty
@@ -51,40 +47,38 @@ def render(script: str, schema: str) -> str:
 async def migrate(
     link: Link, where: str, schema: str, create: bool, migrations: Sequence[Migration] = MIGRATIONS
 ) -> None:
-    """A schema that is up to date is only read, so a role without DDL rights can use it."""
-    db, known, where = link.db, len(migrations), f"The schema {schema!r} of {where}"
-    if not needs_migration(where, *await _version(db, schema), known, create=create):
-        return
-    await db.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'")
-    await db.execute(_LOCK, schema, timeout=_LONGEST_MIGRATION)
-    found, needs = await _version(db, schema)  # Another process may have been quicker.
+    db, where = link.db, f"The schema {schema!r} of {where}"
+
+    async def execute(sql: str, values: Sequence[Any]) -> Rows:
+        if sql.startswith("SELECT"):
+            return list(await db.fetch(sql, *values))
+        # Only `execute` takes a script of several statements, and it returns no rows.
+        await db.execute(render(sql, schema), timeout=_LONGEST_MIGRATION)
+        return ()
+
+    async def lock() -> None:
+        await db.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'")
+        await db.execute(_LOCK, schema, timeout=_LONGEST_MIGRATION)
+        # IF NOT EXISTS would need the right to create schemas even if this one exists.
+        if not await db.fetch("SELECT 1 FROM pg_namespace WHERE nspname = $1", schema):
+            await db.execute(f'CREATE SCHEMA "{schema}"')
+
+    tables = Schema(
+        migrations=migrations,
+        table=f'"{schema}".axil_versions',
+        exists=(_EXISTS, [schema]),
+        columns=None,
+        describe=lambda found: f"{where} has axil's schema {found}",
+    )
     try:
-        if needs_migration(where, found, needs, known, create=create):
-            await _apply(db, schema, found, migrations)
+        found = await runner.migrate(tables, execute, lock, create=create)
     except asyncpg.InsufficientPrivilegeError as error:
+        if not db.is_in_transaction():
+            raise
         raise StoreError(
             f"{where} needs a migration that this role may not run ({error.args[0]}). Connect "
             "once as a role that may."
         ) from None
-    await db.execute("COMMIT")
-
-
-async def _apply(
-    db: asyncpg.Connection, schema: str, found: int, migrations: Sequence[Migration]
-) -> None:
-    # IF NOT EXISTS would ask for the right to create schemas even where there is one.
-    if not await db.fetch("SELECT 1 FROM pg_namespace WHERE nspname = $1", schema):
-        await db.execute(f'CREATE SCHEMA "{schema}"')
-    for version, (script, needs) in enumerate(migrations[found:], found + 1):
-        await db.execute(render(script, schema), timeout=_LONGEST_MIGRATION)
-        await db.execute(f'INSERT INTO "{schema}".axil_versions VALUES ($1, $2)', version, needs)
-
-
-async def _version(db: asyncpg.Connection, schema: str) -> tuple[int, int]:
-    query = "SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'axil_versions'"
-    if not await db.fetch(query, schema):
-        return 0, 0
-    found, needs = await db.fetchrow(
-        f'SELECT max(version), max(needs) FROM "{schema}".axil_versions'
-    )
-    return found, needs
+    if db.is_in_transaction():
+        await db.execute("COMMIT")
+    runner.require_current(where, found, len(migrations))

@@ -99,7 +99,7 @@ class PostgresStore:
         return set(answer[0][0] or ())
 
     async def _store_graph(self, link: Link, origin: Origin) -> str:
-        digest = str(uuid.UUID(bytes=graph_digest(origin)))
+        digest = str(uuid.UUID(bytes=graph_digest(origin.saga, origin.graph)))
         # The write that follows flushes the log, and this with it.
         query = f"INSERT INTO {self._quoted}.graphs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
         await link.fetch(query, digest, origin.saga, origin.graph)

@@ -3,7 +3,7 @@
 import sqlite3
 
 from axil.backends.sqlite.reading import NOW, TICK, VERSION
-from axil.sql.stores import needs_migration
+from axil.sql.migrations import Migration, Schema, migrate_sync, require_current
 
 _COUNT_NEW = """INSERT INTO axil_ended SELECT new.saga, new.status, 1 WHERE new.ended_at IS NOT NULL
     ON CONFLICT DO UPDATE SET runs = runs + 1;"""
@@ -149,20 +149,18 @@ MIGRATIONS: list[list[str]] = [
 
 
 def migrate(db: sqlite3.Connection, where: str, create: bool) -> None:
-    version = _version(db)
-    if not needs_migration(where, version, version, len(MIGRATIONS), create=create):
-        return
+    schema = Schema(
+        migrations=[Migration(statements) for statements in MIGRATIONS],
+        table="axil_schema",
+        exists=("SELECT 1 FROM sqlite_master WHERE name = 'axil_schema'", ()),
+        columns="version INTEGER PRIMARY KEY",
+        describe=lambda found: f"{where} has axil's schema {found}",
+    )
     with db:
-        db.execute("BEGIN IMMEDIATE")  # Another process may have been quicker, so read it again.
-        version = _version(db)
-        db.execute("CREATE TABLE IF NOT EXISTS axil_schema (version INTEGER PRIMARY KEY)")
-        for number, statements in enumerate(MIGRATIONS[version:], version + 1):
-            for statement in statements:
-                db.execute(statement)
-            db.execute("INSERT INTO axil_schema VALUES (?)", (number,))
-
-
-def _version(db: sqlite3.Connection) -> int:
-    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'axil_schema'").fetchall():
-        return 0
-    return int(db.execute("SELECT max(version) FROM axil_schema").fetchall()[0][0])
+        found = migrate_sync(
+            schema,
+            lambda sql, values: db.execute(sql, values).fetchall(),
+            lambda: db.execute("BEGIN IMMEDIATE"),
+            create=create,
+        )
+    require_current(where, found, len(MIGRATIONS))

@@ -17,7 +17,7 @@ _LONGEST_LOCK = 0.05
 
 
 def store_graph(db: sqlite3.Connection, origin: Origin) -> int:
-    digest, graph = graph_digest(origin), origin.graph
+    digest, graph = graph_digest(origin.saga, origin.graph), origin.graph
     db.execute("INSERT OR IGNORE INTO axil_graphs (digest, body) VALUES (?, ?)", (digest, graph))
     return int(db.execute("SELECT n FROM axil_graphs WHERE digest = ?", (digest,)).fetchall()[0][0])
 
