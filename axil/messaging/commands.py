@@ -6,6 +6,7 @@ exist, and an event that is sent again names its first copy.
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,8 @@ class Sent(msgspec.Struct, omit_defaults=True):
     key: str | None = None
     payload: str = ""
     """A digest, which never leaves the sender."""
+    call: tuple[int, int, int] | None = None
+    """The round, task and serial of the call that last sent it. This stays with the sender too."""
 
 
 class Undo(msgspec.Struct):
@@ -49,6 +52,8 @@ class Undo(msgspec.Struct):
     types: list[str]
     """Of all that the compensation has sent."""
     commands: list[Sent]
+    succeeded: bool = False
+    """The step has had its success reply, so some receiver has carried out a command."""
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -87,7 +92,6 @@ def attributes(
     if spec is None or (step.compensation is None and step.wait is None):
         return [{} for _ in events]
     is_first = not call.sends and call.execution == call.origin
-    is_first &= spec.transaction or call.attempt == 1
     record = None
     if not (is_first and spec.transaction and call.role == DO):
         record = _read(hub, hub.marks.update(transaction.execute, effect, call.run_id))
@@ -98,22 +102,26 @@ def attributes(
     found: list[dict[str, Extension]] = [{} for _ in events]
     if record.complete or call.role == UNDO:
         earlier = record.commands if call.role == DO else record.undos
-        sent = [_sent(hub, event) for event in events]
-        # Only a method that is one transaction sends everything again when it is repeated.
-        firsts = _match(sent, earlier if spec.transaction else [])
+        sent = [_sent(hub, event, call) for event in events]
+        firsts = _match(sent, earlier, is_whole=spec.transaction)
         for names, new, first in zip(found, sent, firsts, strict=True):
             if first is None:
                 earlier.append(new)
-            elif new.ids[0] not in first.ids:
+                continue
+            first.call = new.call
+            if call.role == UNDO:
+                first.key, first.payload = new.key, new.payload
+            if new.ids[0] not in first.ids:
                 first.ids += new.ids
-            if first is not None and first.ids[0] != new.ids[0]:
+            if first.ids[0] != new.ids[0]:
                 names[wire.FIRST] = first.ids[0]
         types = sorted({undo.type for undo in record.undos})
         for names, new in zip(found, sent, strict=True):
             if call.role == DO:
                 names[wire.COMMAND] = effect
                 continue
-            undo = Undo(call.round, types, _undone_by(new, record.commands))
+            succeeded = call.known and step.wait is not None
+            undo = Undo(call.round, types, _undone_by(new, record.commands), succeeded)
             names[wire.SENT] = str(undo)
             if undo.commands:
                 names[wire.UNDOES] = effect
@@ -121,24 +129,38 @@ def attributes(
     return found
 
 
-def _sent(hub: "Hub", event: Event) -> Sent:
+def _sent(hub: "Hub", event: Event, call: Call) -> Sent:
     payload = hashlib.blake2b(wire.encode_payload(event), digest_size=12).hexdigest()
-    return Sent(event.type, event.source or hub.source, [event.id], hub.now(), event.key, payload)
+    source, by = event.source or hub.source, (call.round, call.task, call.serial)
+    return Sent(event.type, source, [event.id], hub.now(), event.key, payload, by)
 
 
-def _match(sent: list[Sent], earlier: list[Sent]) -> list[Sent | None]:
-    """The earlier event that each repeats: one with an equal payload, or else the next in order."""
-    alike: dict[object, list[Sent]] = {}
-    for event in earlier:
-        alike.setdefault((event.type, event.source, event.key), []).append(event)
-    firsts: list[Sent | None] = [None] * len(sent)
-    for exact in (True, False):
-        for index, event in enumerate(sent):
-            left = alike.get((event.type, event.source, event.key), [])
-            fits = (n for n, old in enumerate(left) if not exact or old.payload == event.payload)
-            if firsts[index] is None and (position := next(fits, None)) is not None:
+def _match(sent: list[Sent], earlier: list[Sent], *, is_whole: bool) -> list[Sent | None]:
+    """The earlier event that each repeats: one with an equal payload, or else the next in order.
+
+    A method that is one transaction sends everything again when it is repeated. If it `is_whole`
+    in that way and sends as many events of a type as before, even their keys may have changed.
+    Any other method may go on where it left off, so within a round it repeats only what is equal.
+    """
+    counts = [Counter((event.type, event.source) for event in side) for side in (sent, earlier)]
+
+    def repeats(new: Sent, old: Sent, leeway: int) -> bool:
+        kind = (new.type, new.source)
+        if kind != (old.type, old.source) or (not is_whole and old.call == new.call):
+            return False
+        if leeway == 0:
+            return (old.key, old.payload) == (new.key, new.payload)
+        if not (is_whole or (old.call and new.call and old.call[0] < new.call[0])):
+            return False
+        return old.key == new.key if leeway == 1 else counts[0][kind] == counts[1][kind]
+
+    left, firsts = dict(enumerate(earlier)), dict[int, Sent]()
+    for leeway in range(3):
+        for index, new in enumerate(sent):
+            fits = (n for n, old in left.items() if repeats(new, old, leeway))
+            if index not in firsts and (position := next(fits, None)) is not None:
                 firsts[index] = left.pop(position)
-    return firsts
+    return [firsts.get(index) for index in range(len(sent))]
 
 
 def _undone_by(undo: Sent, commands: list[Sent]) -> list[Sent]:
@@ -149,7 +171,7 @@ def _undone_by(undo: Sent, commands: list[Sent]) -> list[Sent]:
         same_payload = [command for command in every if command.payload == undo.payload]
         same_key = [command for command in every if undo.key and command.key == undo.key]
         found += same_payload or same_key or every
-    return [replace(command, key=None, payload="") for command in found]
+    return [replace(command, key=None, payload="", call=None) for command in found]
 
 
 def task_of(state: State, step: str, execution: int) -> Task | None:

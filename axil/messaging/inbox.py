@@ -114,6 +114,8 @@ class Receipt:
         effect, token = (event.extensions.get(name) for name in (wire.COMMAND, wire.REPLY))
         self._entry = Entry(ids=[event.id], effect=_text(effect), token=_text(token))
         self._stored = b""
+        self._unpaired: tuple[Undo, list[Subscriber], float] | None = None
+        """For an undo that is paired with nothing: it, the app's handlers, and when it came."""
         self.onward: Undo | None = None
         """For an undo whose command was passed on, what the handler's events undo in turn."""
 
@@ -169,7 +171,9 @@ class Receipt:
             if not wire.is_reply(type, request):  # The handlers further on are asked again.
                 changes |= {wire.FIRST: sent.id, "id": os.urandom(16).hex()}
             if undo is not None and (onward := _undo_in(sent)) is not None:
-                changes[wire.SENT] = str(replace(onward, round=undo.round))
+                changes[wire.SENT] = str(
+                    replace(onward, round=undo.round, succeeded=undo.succeeded)
+                )
             row = Row(READY, type, key, wire.amend(body, changes), self._now, self._hub.app)
             self._transaction.stage(row)
 
@@ -183,14 +187,30 @@ class Receipt:
         # A handler without an inbox could be the one that undoes the command, and too early.
         safe = all(h.inbox for h in own) and all(h.inbox for h in in_app if h.transaction)
         handlers = own + in_app if safe else own
-        types = dict.fromkeys(h.type for h in handlers if h.inbox and h.type != self._event.type)
+        types = dict.fromkeys(h.type for h in handlers if h.inbox)
         return {wire.PAIRED: ",".join([*types][:_MAX_PAIRED])} if types else {}
 
     def keep(self, rows: list[Row], *, answered: bool) -> None:
         """Remember how the request was answered or passed on, for its repeats."""
+        if answered and self._unpaired is not None:
+            self._check_answer(*self._unpaired)
         self._entry.answered, self._entry.time = answered, self._now
         self._entry.sent = [(row.type, row.key, row.body.decode()) for row in rows]
         self._save()
+
+    def _check_answer(self, undo: Undo, in_app: list[Subscriber], queued: float) -> None:
+        """A handler that answers an undo is the one that carries it out, whatever was inferred.
+
+        This raises, and so rolls it back, if no command is known to have taken effect.
+        """
+        parts = self._lock(in_app, undo.commands)
+        statements.remove(self._execute, {p.mark for p in parts if p.state in (AWAITED, FORGOTTEN)})
+        if any(part.state == DONE and part.entry.answered for part in parts):
+            self._entry.round = None
+        elif not undo.succeeded:
+            deciding = _deciding(parts, undo)
+            if all(part.state in (NOTHING, AWAITED) for part in deciding):
+                self._wait_or_ask(deciding, queued)
 
     def _follows_its_commands(self, undo: Undo, queued: float) -> bool:
         """Whether an undo is to run. It raises if that cannot be said yet, or at all."""
@@ -198,15 +218,16 @@ class Receipt:
         partners, is_sure = _partners(self._handler, self._event, undo, in_app)
         parts = self._lock(partners, undo.commands)
         deciding = parts
-        if any(handler.owner != self._handler.owner for handler in partners):
-            # Among other classes, the one that answered a command is the one that carries it out.
-            answered = [part.command for part in parts if part.entry.answered]
-            deciding = [
-                part for part in parts if part.entry.answered or part.command not in answered
-            ]
+        if not partners:
+            self._unpaired = (undo, in_app, queued)
+        elif any(handler.owner != self._handler.owner for handler in partners):
+            # After a success, an inference is not enough: it may have come from another app.
+            deciding, is_sure = _deciding(parts, undo), is_sure and not undo.succeeded
         states = {part.state for part in deciding}
         skips = is_sure and bool(states) and states <= {NOTHING, AWAITED}
-        called_off = {part.mark: part for part in deciding if skips}
+        # A refusal may have been a bystander's, so no other handler may act on the command later.
+        idle = [part for part in parts if part.state in (NOTHING, AWAITED)]
+        called_off = {part.mark: part for part in idle if skips}
         unused = {part.mark for part in parts if part.state in (AWAITED, FORGOTTEN)}
         statements.remove(self._execute, unused - called_off.keys())
         if skips:
@@ -219,7 +240,8 @@ class Receipt:
         if not states or states & {UNRECORDED, AWAITED}:
             self._entry.round = undo.round
         if passed_on := [command for part in deciding for command in _passed_on(part.entry)]:
-            self.onward = Undo(undo.round, [], passed_on if len(passed_on) <= MAX_COMMANDS else [])
+            listed = passed_on if len(passed_on) <= MAX_COMMANDS else []
+            self.onward = Undo(undo.round, [], listed, undo.succeeded)
         if FORGOTTEN in states:
             self._log(logging.WARNING, "is run, although its command is no longer on record")
         return True
@@ -318,6 +340,24 @@ class Receipt:
     def _log(self, level: int, what: str) -> None:
         words = (self._handler.name, self._event.type, self._event.id, what)
         log(level, "Handler %r: the event %r with the id %r %s", *words)
+
+
+def _deciding(parts: list[_Part], undo: Undo) -> list[_Part]:
+    """Among other classes, the one that answered a command is the one that carries it out.
+
+    A success outweighs a refusal, which may have been a bystander's.
+    """
+
+    def weight(part: _Part) -> int:
+        if not part.entry.answered:
+            return 0
+        return 2 if part.state != NOTHING else -1 if undo.succeeded else 1
+
+    return [
+        part
+        for part in parts
+        if weight(part) == max(weight(other) for other in parts if other.command == part.command)
+    ]
 
 
 def _passed_on(entry: Entry) -> list[Sent]:
