@@ -186,7 +186,9 @@ class Receipt:
         own = [other for other in in_app if other.owner == self._handler.owner]
         # A handler without an inbox could be the one that undoes the command, and too early.
         safe = all(h.inbox for h in own) and all(h.inbox for h in in_app if h.transaction)
-        handlers = own + in_app if safe else own
+        # A class that handles the command too pairs the undo with its own handler.
+        doers = {h.owner for h in in_app if h.type == self._event.type}
+        handlers = own + [h for h in in_app if safe and h.owner not in doers]
         types = dict.fromkeys(h.type for h in handlers if h.inbox)
         return {wire.PAIRED: ",".join([*types][:_MAX_PAIRED])} if types else {}
 
@@ -225,6 +227,7 @@ class Receipt:
             deciding, is_sure = _deciding(parts, undo), is_sure and not undo.succeeded
         states = {part.state for part in deciding}
         skips = is_sure and bool(states) and states <= {NOTHING, AWAITED}
+        skips = skips and not self._is_needed_by_others(undo, in_app)
         # A refusal may have been a bystander's, so no other handler may act on the command later.
         idle = [part for part in parts if part.state in (NOTHING, AWAITED)]
         called_off = {part.mark: part for part in idle if skips}
@@ -245,6 +248,17 @@ class Receipt:
         if FORGOTTEN in states:
             self._log(logging.WARNING, "is run, although its command is no longer on record")
         return True
+
+    def _is_needed_by_others(self, undo: Undo, in_app: list[Subscriber]) -> bool:
+        """Whether another class has carried out a command, and no other is there to undo it."""
+        request, types = self._event.extensions, {command.type for command in undo.commands}
+        doers = {other.owner for other in in_app if other.type in types}
+        undoers = [other for other in in_app if other.type in undo.types]
+        return not any(
+            other.owner not in doers and other.answers(request) >= self._handler.answers(request)
+            for other in undoers
+            if other.inbox
+        ) and self._has_answered(doers - {other.owner for other in undoers}, undo, in_app)
 
     def _lock(self, partners: list[Subscriber], commands: list[Sent]) -> list[_Part]:
         unique = {

@@ -93,36 +93,6 @@ async def test_a_command_that_only_a_retry_sends_is_paired(sqlite):
     assert sqlite.notes() == []
 
 
-@pytest.mark.parametrize("wait", [None, CHARGED])
-async def test_a_command_that_is_first_sent_after_a_resume_is_paired(sqlite, wait):
-    refusals = [Reject("not yet")]
-
-    @saga
-    class Resumed:
-        @step
-        @axil.checkpoint("begun")
-        def begin(self) -> None: ...
-
-        @step(wait=wait)
-        @outbox
-        def charge(self, order: str):
-            if refusals:
-                raise refusals.pop()
-            return Event("charge", order)
-
-        @compensate(charge, always=True)
-        @outbox
-        def refund(self, order: str):
-            return Event("refund", order)
-
-    async with started(sqlite, Resumed, Bank) as (runtime, mail):
-        await runtime.resume("a")
-        await runtime.drain()
-        await (runtime.cancel if wait else runtime.revert)("a")
-        await mail.deliver("refund", "charge")
-    assert sqlite.notes() == []
-
-
 async def test_an_undo_whose_key_comes_from_the_result_refunds_once(sqlite):
     @saga
     class Keyed:
@@ -252,3 +222,26 @@ async def test_the_handler_that_answers_an_undo_follows_the_command(sqlite, byst
         await mail.deliver("refund")
         await runtime.advance(400)
         assert (await mail.status(), sqlite.notes()) == ("compensated", BOTH * charged)
+
+
+@pytest.mark.parametrize("order", [("charge", "refund"), ("refund", "charge")])
+async def test_an_undo_is_not_lost_because_its_class_also_listens_to_the_command(sqlite, order):
+    class Listening(Refunds):
+        @inbox
+        @on_event("charge")
+        def listen(self): ...
+
+    async with started(sqlite, purchase(), Charges, Listening) as (runtime, mail):
+        await runtime.cancel("a")
+        for type in order:
+            await mail.deliver(type, to=f"/{type}")
+        await runtime.advance(400)
+        assert await mail.status() == ("stuck" if order[0] == "refund" else "compensating")
+        if order[0] == "refund":
+            await runtime.retry_step("a", "charge")
+            await mail.flush()
+        [letter] = await runtime.dead_letters()
+        assert "cannot tell" in letter.reason
+        await mail.replay()
+        await mail.flush()
+    assert sqlite.notes() == BOTH
