@@ -21,6 +21,7 @@ from axil.native.waiters import Waiter
 from axil.native.worker import Worker
 from axil.native.writer import REFUSALS
 from axil.runtime.caller import Attempt
+from axil.runtime.cipher import NO_KEY, is_sealed
 from axil.runtime.engine import Follower, Query, Settings, Snapshot, Submission
 from axil.runtime.repeats import Repeatable
 
@@ -149,6 +150,8 @@ class NativeEngine:
             state, blocked = Journal.of(stored).state, stored.blocked
         except Blocked as error:
             return Snapshot(await self._unread(stored), str(error))
+        if blocked is not None and is_sealed(blocked.encode()):  # Only the reason is encrypted.
+            blocked = NO_KEY
         if machine.wants_key(state) and stored.holder != stored.id:
             blocked = stored.holder
         elif blocked is None and self._settings.worker:

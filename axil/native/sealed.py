@@ -22,12 +22,17 @@ class SealedStore:
         return getattr(self._store, name)
 
     def _seal(self, write: Write) -> Write:
-        return replace(write, record=write.record and self._cipher.seal(write.record))
+        seal, place = self._cipher.seal, write.place
+        if place is not None and place.blocked is not None:  # It may quote an error.
+            place = replace(place, blocked=seal(place.blocked.encode()).decode())
+        return replace(write, record=write.record and seal(write.record), place=place)
 
     def _open(self, stored: Stored) -> Stored:
         with suppress(Blocked):
             records = [(version, self._cipher.open(data)) for version, data in stored.records]
-            return replace(stored, records=records)
+            stored = replace(stored, records=records)
+            if stored.blocked is not None:
+                stored.blocked = self._cipher.open(stored.blocked.encode()).decode()
         return stored
 
     async def write(self, writes: Sequence[Write]) -> Collection[str]:

@@ -1,6 +1,8 @@
 """Encryption, retention and health."""
 
+import sqlite3
 import time
+from contextlib import closing
 from datetime import timedelta
 
 import anyio
@@ -269,3 +271,26 @@ async def test_a_run_tells_an_operator_what_it_owes_allows_and_waits_for():
         await runtime.resume("r")
         await runtime.drain()
         assert (await runtime.get("r")).token(Approve.review) == tokens[1] != tokens[0]
+
+
+async def test_the_reason_that_a_run_is_blocked_is_encrypted_too(tmp_path):
+    url, keys = f"sqlite:///{tmp_path}/axil.db", ["a secret that has more than thirty-two bytes"]
+
+    @axil.saga("renamed")
+    class Before:
+        @axil.step
+        async def confidential(self) -> None: ...
+
+    @axil.saga("renamed")
+    class After:
+        @axil.step
+        async def other(self) -> None: ...
+
+    async with axil.connect(url, worker=False, encryption_keys=keys) as client:
+        id = await client.start(Before)
+        async with axil.connect(url, services=[After], encryption_keys=keys):
+            while not await client.runs(blocked=True):
+                await anyio.sleep(0.01)
+        assert "has no step 'confidential'" in (await client.get(id)).blocked
+    with closing(sqlite3.connect(tmp_path / "axil.db")) as db:
+        assert "confidential" not in db.execute("SELECT blocked FROM axil_runs").fetchone()[0]

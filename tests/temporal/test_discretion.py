@@ -34,6 +34,8 @@ async def test_an_activity_that_fails_quotes_no_value(url, error, caplog, monkey
                 await anyio.sleep(0.02)
                 found = (await runtime._engine._server.describe(id)).raw_description
                 failures = [a.last_failure for a in found.pending_activities if a.attempt > 1]
+        if error is Blocked:
+            assert (await runtime.get(id)).blocked == f"{SECRET} cannot be read"
     assert failures[0].application_failure_info.type == error.__name__
     assert SECRET not in str(found) + caplog.text
     assert "Completing activity as failed" in caplog.text

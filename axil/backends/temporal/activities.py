@@ -49,7 +49,7 @@ from axil.machine.graph import CHECK, PLAN
 from axil.runtime.caller import Attempt, unstorable
 from axil.runtime.cancellation import Cancellation, cancellations
 from axil.runtime.engine import Settings
-from axil.runtime.logs import Reason, is_discreet, log, reason_of, shown
+from axil.runtime.logs import Reason, is_discreet, log, reason_of
 
 _ENVELOPE = 64
 _REMEMBERED = 32
@@ -74,6 +74,7 @@ class Activities:
     ) -> None:
         self._server, self._courier, self._raised = server, courier, raised
         self._catalog, self._caller = settings.catalog, settings.caller
+        self._cipher = settings.cipher
         self._digests = {
             name: graph_digest(self._catalog.sagas[name].graph) for name in self._catalog.instances
         }
@@ -149,7 +150,7 @@ class Activities:
             if info.attempt == 1:
                 id, message = info.workflow_id, "Run %r is blocked on this worker: %r"
                 log(logging.WARNING, message, id, Reason(error), run_id=id)
-            failure = _refusal(wire.BLOCKED, shown(str(error)))
+            failure = _refusal(wire.BLOCKED, self._cipher.seal(str(error).encode()).decode())
         except Exception as error:
             if isinstance(error, ApplicationError) or not is_discreet():
                 raise
