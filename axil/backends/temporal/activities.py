@@ -36,7 +36,7 @@ from axil.backends.temporal.workflow import graph_digest
 from axil.core.caller import Attempt, unstorable
 from axil.core.cancellation import Cancellation, cancellations
 from axil.core.engine import Settings
-from axil.core.logs import Reason, is_discreet, log, reason_of, shown
+from axil.core.logs import Reason, is_discreet, log, reason_of
 from axil.errors import AxilError, Blocked, InvalidState, PayloadError, RunNotFound, StoreError
 from axil.machine import (
     Call,
@@ -74,6 +74,7 @@ class Activities:
     ) -> None:
         self._server, self._courier, self._raised = server, courier, raised
         self._catalog, self._caller = settings.catalog, settings.caller
+        self._cipher = settings.cipher
         self._digests = {
             name: graph_digest(self._catalog.sagas[name].graph) for name in self._catalog.instances
         }
@@ -149,7 +150,7 @@ class Activities:
             if info.attempt == 1:
                 id, message = info.workflow_id, "Run %r is blocked on this worker: %r"
                 log(logging.WARNING, message, id, Reason(error), run_id=id)
-            failure = _refusal(wire.BLOCKED, shown(str(error)))
+            failure = _refusal(wire.BLOCKED, self._cipher.seal(str(error).encode()).decode())
         except Exception as error:
             if isinstance(error, ApplicationError) or not is_discreet():
                 raise
