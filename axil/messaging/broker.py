@@ -27,12 +27,12 @@ GROUP = "axil.brokers"
 
 # Named, not imported, so that a client is loaded only when its URL is used.
 _BUILT_IN = {
-    "amqp": ("axil.backends.rabbitmq:broker", "rabbitmq"),
-    "amqps": ("axil.backends.rabbitmq:broker", "rabbitmq"),
-    "nats": ("axil.backends.nats:broker", "nats"),
-    "tls": ("axil.backends.nats:broker", "nats"),
-    "redis": ("axil.backends.redis:broker", "redis"),
-    "rediss": ("axil.backends.redis:broker", "redis"),
+    "amqp": ("axil.backends.brokers.rabbitmq:broker", "rabbitmq"),
+    "amqps": ("axil.backends.brokers.rabbitmq:broker", "rabbitmq"),
+    "nats": ("axil.backends.brokers.nats:broker", "nats"),
+    "tls": ("axil.backends.brokers.nats:broker", "nats"),
+    "redis": ("axil.backends.brokers.redis:broker", "redis"),
+    "rediss": ("axil.backends.brokers.redis:broker", "redis"),
 }
 
 

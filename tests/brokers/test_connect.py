@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from redis import Redis
 
 import axil
+from axil.backends.brokers.endpoint import Endpoint, topic
 from axil.messaging.broker import Undeliverable, find_broker
-from axil.messaging.endpoint import Endpoint, topic
 from axil.testing.conformance.broker import read, send, take
 from tests.brokers.private import PASSWORD, PRIVATE, USER, PrivateNats, PrivateRedis
 from tests.servers import free_port, unique_name

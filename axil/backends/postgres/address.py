@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote, urlencode
 
 import attrs
 
-from axil.core.urls import did_you_mean
+from axil.core.urls import ESCAPE_HINT, Url, did_you_mean, is_port, split_server
 from axil.errors import ConfigurationError
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
@@ -46,13 +46,9 @@ _VARIABLES = {name: "PG" + name.replace("_", "").upper() for name in _READ - {"s
     "application_name": "PGAPPNAME",
     "connect_timeout": "PGCONNECT_TIMEOUT",
 }
-_HOST = re.compile(
-    r"(?:\[([0-9a-f:.]+(?:%\w+)?)\]|([\w.%-]*))(?::(\d*))?", re.IGNORECASE | re.ASCII
-)
-_ESCAPE = "In a password, write ? as %3F and % as %25."
 _UNREADABLE = (
     "The URL's host or port cannot be read. Write it as "
-    f"postgresql://user:password@host:5432/database. {_ESCAPE}"
+    f"postgresql://user:password@host:5432/database. {ESCAPE_HINT}"
 )
 
 
@@ -93,22 +89,16 @@ def read(url: str) -> dict[str, str]:
 
 def _written(url: str) -> dict[str, str]:
     """What the URL itself says. Its query overrides what comes before it."""
-    # A password is often pasted in unescaped, so it ends at the last @ before the options.
-    rest = url.partition("://")[2]
-    mark = re.search(r"\?(?=\w+=|[^@]*$)", rest)
-    head, query = (rest[: mark.start()], rest[mark.end() :]) if mark else (rest, "")
-    login, _, location = head.rpartition("@")
-    user, _, password = login.partition(":")
-    hosts, _, database = location.partition("/")
-    if "/" in user or not all(map(_HOST.fullmatch, hosts.split(","))):
+    parts = Url.parse(url)
+    if "/" in parts.login.partition(":")[0] or not all(map(split_server, parts.hosts.split(","))):
         raise ConfigurationError(_UNREADABLE)
-    host, port = _split(hosts)
-    parts = {"user": user, "password": password, "host": host, "port": port, "dbname": database}
-    options = {name: unquote(value) for name, value in parts.items() if value}
+    host, port = _split(parts.hosts)
+    login = {"user": parts.user, "password": parts.password}
+    written = {**login, "host": unquote(host), "port": port, "dbname": parts.path}
+    options = {name: value for name, value in written.items() if value}
     given: dict[str, list[str]] = {}
-    for pair in filter(None, query.split("&")):
-        name, _, value = map(unquote, pair.partition("="))  # As in libpq, a + is a plus.
-        given.setdefault(_ALIASES.get(name.lower(), name.lower()), []).append(value)
+    for name, value in parts.options():
+        given.setdefault(_ALIASES.get(name, name), []).append(value)
     options |= {name: values[-1] for name, values in given.items()}
     if "host" in given:
         # SQLAlchemy lists servers as host=a:1&host=b:2, of which libpq would keep only the last.
@@ -122,11 +112,8 @@ def _written(url: str) -> dict[str, str]:
 
 def _split(servers: str) -> tuple[str, str]:
     """The hosts and the ports of a list such as `a:1,[::1]:2,/tmp`."""
-    hosts, ports = [], []
-    for server in servers.split(","):
-        match = _HOST.fullmatch(server)
-        hosts.append(match[1] or match[2] if match else server)
-        ports.append(match[3] or "" if match else "")
+    pairs = (split_server(server) or (server, "") for server in servers.split(","))
+    hosts, ports = zip(*pairs, strict=True)
     return ",".join(hosts), ",".join(ports)
 
 
@@ -153,7 +140,7 @@ def _complete_hosts(options: dict[str, str]) -> None:
     hosts, addresses, ports = (options.get(n, "").split(",") for n in ("host", "hostaddr", "port"))
     count = len(addresses if options.get("hostaddr") else hosts)
     ports = [port.strip() or "5432" for port in ports] * (count if len(ports) == 1 else 1)
-    if not all(re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 2**16 for port in ports):
+    if not all(map(is_port, ports)):
         raise ConfigurationError(_UNREADABLE)
     if len(ports) != count or (options.get("host") and len(hosts) != count):
         raise ConfigurationError(
@@ -172,7 +159,9 @@ def parse(url: str) -> Address:
     """For asyncpg. An option that it would ignore is refused."""
     for name in _written(url).keys() - _READ - _NEEDLESS:
         hint = did_you_mean(name, _READ | _NEEDLESS)
-        raise ConfigurationError(f"The URL has an option that axil does not know.{hint} {_ESCAPE}")
+        raise ConfigurationError(
+            f"The URL has an option that axil does not know.{hint} {ESCAPE_HINT}"
+        )
     options = read(url)
     for name, harmless in _UNSUPPORTED.items():
         if options.get(name, "").lower() not in ("", *harmless):

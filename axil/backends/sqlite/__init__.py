@@ -1,10 +1,10 @@
 """`sqlite:///path`: one machine, any number of processes."""
 
 from pathlib import Path
-from urllib.parse import unquote
 
 from axil.backends.sqlite.store import SqliteStore
 from axil.core.engine import Settings
+from axil.core.urls import Url
 from axil.errors import ConfigurationError
 from axil.native import NativeEngine
 
@@ -14,15 +14,15 @@ def engine(url: str, settings: Settings, *, create: bool = True) -> NativeEngine
 
 
 def path_of(url: str) -> Path:
-    """The file that a URL names, spelt as for SQLAlchemy."""
-    host, _, path = url.partition("://")[2].partition("/")
-    if host:
+    """Return the file that a URL names. The spelling is the same as SQLAlchemy's."""
+    parts = Url.parse(url)
+    if parts.hosts:
         raise ConfigurationError(
             "A SQLite URL has three slashes before a relative path, as in sqlite:///axil.db, "
             "and four before an absolute one."
         )
-    if path in ("", ":memory:"):
+    if parts.path in ("", ":memory:"):
         raise ConfigurationError("Name a file, as in sqlite:///axil.db, or use memory:// in tests.")
-    if "?" in path:
+    if "?" in url:
         raise ConfigurationError("A SQLite URL takes no options. Write a ? in a name as %3F.")
-    return Path(unquote(path)).expanduser().resolve()
+    return Path(parts.path).expanduser().resolve()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote_plus
 
 import attrs
 from temporalio.api.common.v1 import Payload
@@ -18,6 +18,7 @@ from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from axil.backends.temporal import wire
 from axil.core.cipher import Cipher
+from axil.core.urls import Url, join_server
 from axil.errors import ConfigurationError, StoreError
 
 _PATIENCE = 10.0
@@ -51,35 +52,33 @@ class Target:
         api_key: str | None,
         client: Client | None,
     ) -> "Target":
-        """No error repeats the URL, since it may hold a key."""
-        try:
-            parts = urlsplit(url)
-            host, port = parts.hostname, parts.port
-        except ValueError:
-            raise ConfigurationError(f"The URL's host or port is malformed. {_FORM}") from None
-        query = {name.lower(): value for name, value in parse_qsl(parts.query, True)}
-        namespace = unquote(parts.path.strip("/"))
-        if query.keys() - {"tls", "task_queue"} or parts.fragment or {"/", "@"} & set(namespace):
+        parts = Url.parse(url)
+        servers = parts.servers(7233)
+        # With a slash before the @, the text could be a host and a path as well as a key.
+        if servers is None or len(servers) > 1 or "/" in parts.login:
+            raise ConfigurationError(f"The URL's host or port is malformed. {_FORM}")
+        query, namespace = dict(parts.options(unquote_plus)), parts.path.strip("/")
+        if query.keys() - {"tls", "task_queue"} or "#" in url or {"/", "@"} & set(namespace):
             raise ConfigurationError(f"The URL has a part that means nothing here. {_FORM}")
         if tls is None and "tls" in query and (tls := _TRUTH.get(query["tls"].lower())) is None:
             raise ConfigurationError("In the URL, tls is true or false.")
-        api_key = (api_key or unquote(parts.password or parts.username or "")).strip() or None
+        api_key = (api_key or parts.password or parts.user).strip() or None
         if api_key is not None and not (api_key.isascii() and api_key.isprintable()):
             raise ConfigurationError("The API key has characters that no key has. Copy it again.")
         task_queue = query.get("task_queue", "axil") if task_queue is None else task_queue
         if not task_queue or "/" in task_queue or not task_queue.isprintable():
             raise ConfigurationError("task_queue is a name without a slash, such as 'shop'.")
         if client is not None:
-            if host or tls is not None or api_key or namespace not in ("", client.namespace):
+            if servers or tls is not None or api_key or namespace not in ("", client.namespace):
                 raise ConfigurationError(
                     "client= has its own address, namespace, TLS and key. Pass the bare URL "
                     "'temporal://' with it."
                 )
             address, namespace = client.service_client.config.target_host, client.namespace
-        elif not host:
+        elif not servers:
             raise ConfigurationError(f"The URL has no host. {_FORM}")
         else:
-            address = f"[{host}]:{port or 7233}" if ":" in host else f"{host}:{port or 7233}"
+            address = join_server(*servers[0]).lower()
         return cls(
             address=address,
             namespace=namespace or "default",

@@ -15,9 +15,10 @@ from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractExchange
 from aio_pika.connection import make_url
 from aiormq import Channel, abc, exceptions
 
+from axil.backends.brokers.endpoint import CLOSING, IDLE, Endpoint, topic
+from axil.core.urls import join_server
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Undeliverable
-from axil.messaging.endpoint import CLOSING, IDLE, Endpoint, authority, topic
 
 _QUEUE: dict[str, Any] = {
     "x-queue-type": "quorum",
@@ -43,11 +44,11 @@ class RabbitBroker:
         self._endpoint, self._app = endpoint, app
 
     @asynccontextmanager
-    async def connected(self) -> AsyncIterator["_Link"]:
+    async def connected(self) -> AsyncIterator["RabbitLink"]:
         # A server that is short of memory stops reading from connections that publish. The reader
         # has its own, so that its acknowledgements can still relieve the server.
         async with self._connection() as sending, self._connection() as receiving:
-            link = _Link(self._endpoint, self._app, sending, receiving)
+            link = RabbitLink(self._endpoint, self._app, sending, receiving)
             with self._endpoint.errors():
                 await link.open()
             yield link
@@ -65,7 +66,7 @@ class RabbitBroker:
         parts = (endpoint.user, endpoint.password or "", endpoint.path)
         user, password, vhost = (quote(part, safe="") for part in parts)
         url = (
-            f"{'amqps' if tls else 'amqp'}://{user}:{password}@{authority(host, port)}/{vhost}"
+            f"{'amqps' if tls else 'amqp'}://{user}:{password}@{join_server(host, port)}/{vhost}"
             f"?heartbeat={endpoint.numbers['heartbeat']}&name={self._app}"
         )
         connection = aio_pika.Connection(make_url(url), ssl_context=tls)
@@ -92,7 +93,7 @@ async def _close(endpoint: Endpoint, what: AbstractConnection | AbstractChannel)
         await what.close()
 
 
-class _Link:
+class RabbitLink:
     def __init__(
         self,
         endpoint: Endpoint,
@@ -165,19 +166,19 @@ class _Link:
             raise Undeliverable(refusal)
 
     @asynccontextmanager
-    async def reading(self, types: Collection[str]) -> AsyncIterator["_Reader"]:
+    async def reading(self, types: Collection[str]) -> AsyncIterator["RabbitReader"]:
         # Closing the channel gives its messages back. Cancelling the consumer first would let the
         # next reader start before that.
         async with self._channel(self._receiving) as channel:
             with self._endpoint.errors():
                 await channel.set_qos(_PREFETCH)
                 raw = cast(Channel, await channel.get_underlay_channel())
-                reader = _Reader(self._endpoint, raw, partial(self._bind, channel, types))
+                reader = RabbitReader(self._endpoint, raw, partial(self._bind, channel, types))
                 await raw.basic_consume(self._queue, reader.deliver)
             yield reader
 
 
-class _Reader:
+class RabbitReader:
     def __init__(
         self, endpoint: Endpoint, channel: Channel, bind: Callable[[], Awaitable[None]]
     ) -> None:

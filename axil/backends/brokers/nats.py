@@ -20,17 +20,10 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
+from axil.backends.brokers.endpoint import CLOSING, IDLE, MAX_LENGTH, Endpoint, digest, topic
+from axil.core.urls import join_server
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Oversized, Undeliverable
-from axil.messaging.endpoint import (
-    CLOSING,
-    IDLE,
-    MAX_LENGTH,
-    Endpoint,
-    authority,
-    digest,
-    topic,
-)
 
 _HEADERS = {"Content-Type": CONTENT_TYPE}
 _HEADER_BYTES = len(f"NATS/1.0\r\nContent-Type: {CONTENT_TYPE}\r\n\r\n")
@@ -58,24 +51,24 @@ class NatsBroker:
         self._endpoint, self._app = endpoint, app
 
     @asynccontextmanager
-    async def connected(self) -> AsyncIterator["_Link"]:
+    async def connected(self) -> AsyncIterator["NatsLink"]:
         link = await self._endpoint.connect(self._dial)
         try:
             yield link
         finally:
             await link.close()
 
-    async def _dial(self, host: str, port: int, tls: ssl.SSLContext | None) -> "_Link":
-        link = _Link(self._endpoint, self._app)
+    async def _dial(self, host: str, port: int, tls: ssl.SSLContext | None) -> "NatsLink":
+        link = NatsLink(self._endpoint, self._app)
         try:
-            await link.open(f"{'tls' if tls else 'nats'}://{authority(host, port)}", tls)
+            await link.open(f"{'tls' if tls else 'nats'}://{join_server(host, port)}", tls)
         except BaseException:
             await link.close()
             raise
         return link
 
 
-class _Link:
+class NatsLink:
     def __init__(self, endpoint: Endpoint, app: str) -> None:
         self._endpoint, self._app, self.client = endpoint, app, Client()
         self.js = self.client.jetstream(timeout=_REQUEST_TIMEOUT)
@@ -242,8 +235,8 @@ class _Link:
             raise refusal(f"The stream {stream!r} refused it: {error.description}.") from None
 
     @asynccontextmanager
-    async def reading(self, types: Collection[str]) -> AsyncIterator["_Reader"]:
-        reader, subscriptions = _Reader(self), []
+    async def reading(self, types: Collection[str]) -> AsyncIterator["NatsReader"]:
+        reader, subscriptions = NatsReader(self), []
         try:
             with self.calling():
                 for name in map(self._stream, types):
@@ -309,8 +302,8 @@ class _Feed:
         return found
 
 
-class _Reader:
-    def __init__(self, link: _Link) -> None:
+class NatsReader:
+    def __init__(self, link: NatsLink) -> None:
         self._link = link
         self.feeds: list[_Feed] = []
         self.arrived: asyncio.Queue[tuple[_Feed, Msg]] = asyncio.Queue()

@@ -18,10 +18,10 @@ from redis.asyncio import BlockingConnectionPool, Connection, Redis, SSLConnecti
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from axil.backends.brokers.endpoint import CLOSING, IDLE, MAX_LENGTH, Endpoint, topic
 from axil.core.logs import log
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Undeliverable
-from axil.messaging.endpoint import CLOSING, IDLE, MAX_LENGTH, Endpoint, topic
 
 _CONNECTIONS = 16
 _DEFAULT_LIMIT = 512 * 2**20
@@ -123,14 +123,14 @@ class RedisBroker:
         self._endpoint, self._app, self._warned = endpoint, app, False
 
     @asynccontextmanager
-    async def connected(self) -> AsyncIterator["_Link"]:
+    async def connected(self) -> AsyncIterator["RedisLink"]:
         client = await self._endpoint.connect(self._dial)
         try:
             with self._endpoint.errors():
                 settings = await _settings(client)
             self._warn(settings)
             limit = int(settings.get("proto-max-bulk-len", _DEFAULT_LIMIT))
-            yield _Link(self._endpoint, self._app, client, limit)
+            yield RedisLink(self._endpoint, self._app, client, limit)
         finally:
             await _close(client)
 
@@ -188,7 +188,7 @@ async def _close(client: Redis) -> None:
         await client.aclose()
 
 
-class _Link:
+class RedisLink:
     def __init__(self, endpoint: Endpoint, app: str, client: Redis, limit: int) -> None:
         self._endpoint, self._app, self._client, self._limit = endpoint, app, client, limit
         self._subscribe = client.register_script(_SUBSCRIBE)
@@ -221,11 +221,11 @@ class _Link:
             raise Undeliverable(f"The stream {keys[0]!r} is full of unread messages.")
 
     @asynccontextmanager
-    async def reading(self, types: Collection[str]) -> AsyncIterator["_Reader"]:
-        yield _Reader(self._endpoint, self._app, self._client, dict(map(self._keys, types)))
+    async def reading(self, types: Collection[str]) -> AsyncIterator["RedisReader"]:
+        yield RedisReader(self._endpoint, self._app, self._client, dict(map(self._keys, types)))
 
 
-class _Reader:
+class RedisReader:
     def __init__(self, endpoint: Endpoint, app: str, client: Redis, apps: dict[str, str]) -> None:
         self._endpoint, self._app, self._client, self._apps = endpoint, app, client, apps
         self._streams = deque(apps)

@@ -6,14 +6,14 @@ import ssl
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 import anyio
 import attrs
 import sniffio
 
 from axil.core.loops import is_cancellation
-from axil.core.urls import did_you_mean, scheme_of
+from axil.core.urls import ESCAPE_HINT, Url, did_you_mean, join_server
 from axil.errors import AxilError, ConfigurationError, StoreError
 from axil.messaging.broker import Oversized
 
@@ -33,8 +33,6 @@ _ALIASES = {  # As redis-py spells them. The names above are aio-pika's.
     "ssl_keyfile": "keyfile",
     "ssl_password": "keypassword",
 }
-_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::([0-9]{1,5}))?", re.IGNORECASE | re.ASCII)
-_ESCAPE = "In a password, write ? as %3F and % as %25."
 _LONGEST_NAME = 160
 """With a namespace and a digest, it stays within the 255 bytes of RabbitMQ and JetStream."""
 
@@ -70,24 +68,20 @@ class Endpoint:
     @classmethod
     def parse(cls, url: str, product: str, ports: Mapping[str, int], **numbers: int) -> "Endpoint":
         """`ports` has the plain scheme and then the TLS one. `numbers` are options' defaults."""
-        (plain, secure), scheme, rest = ports, scheme_of(url), url.partition("://")[2]
-        # A password is often pasted in unescaped, so it ends at the last @ before the options.
-        mark = re.search(r"\?(?=\w+=|[^@]*$)", rest)
-        head, query = (rest[: mark.start()], rest[mark.end() :]) if mark else (rest, "")
-        login, _, location = head.rpartition("@")
-        user, colon, password = login.partition(":")
-        places, _, path = location.partition("/")
-        numbers = {"connect_timeout": 10, **numbers}
-        options = _options(query, [*_TLS, "namespace", *numbers])
-        hosts = []
-        for place in (places or "localhost").split(","):
-            match = _HOST.fullmatch(place)
-            if not match or not 0 < (port := int(match[3] or ports[scheme])) < 2**16:
-                raise ConfigurationError(
-                    "The host or port of the broker's URL cannot be read. Write it as "
-                    f"{scheme}://user:password@host:{ports[scheme]}. {_ESCAPE}"
-                )
-            hosts.append((match[1] or match[2], port))
+        (plain, secure), parts = ports, Url.parse(url)
+        scheme, numbers = parts.scheme, {"connect_timeout": 10, **numbers}
+        options = {_ALIASES.get(name, name): value for name, value in parts.options()}
+        known = [*_TLS, "namespace", *numbers]
+        for name in options.keys() - known:
+            raise ConfigurationError(
+                f"The broker's URL has an option that is not one of {', '.join(known)}."
+                f"{did_you_mean(name, known)} {ESCAPE_HINT}"
+            )
+        if (hosts := parts.servers(ports[scheme])) is None:
+            raise ConfigurationError(
+                "The host or port of the broker's URL cannot be read. Write it as "
+                f"{scheme}://user:password@host:{ports[scheme]}. {ESCAPE_HINT}"
+            )
         for name in numbers.keys() & options.keys():
             if not re.fullmatch(r"[1-9][0-9]{0,11}", options[name]):
                 raise ConfigurationError(f"The broker's {name} is a whole number above 0.")
@@ -104,19 +98,19 @@ class Endpoint:
             raise ConfigurationError("The broker's URL has a keyfile, so it needs a certfile too.")
         return cls(
             product=product,
-            hosts=tuple(hosts),
+            hosts=tuple(hosts or [("localhost", ports[scheme])]),
             secure=scheme == secure,
             namespace=namespace,
             timeout=numbers.pop("connect_timeout"),
             numbers=numbers,
-            path=unquote(path),
-            user=unquote(user),
-            password=unquote(password) if colon else None,
+            path=parts.path,
+            user=parts.user,
+            password=parts.password,
             tls=tls,
         )
 
     def __str__(self) -> str:
-        return f"{self.product} at {','.join(authority(*host) for host in self.hosts)}"
+        return f"{self.product} at {','.join(join_server(*host) for host in self.hosts)}"
 
     def _context(self) -> ssl.SSLContext:
         """Made for each connection, so that a renewed certificate is picked up."""
@@ -186,21 +180,3 @@ class Endpoint:
     def check_size(self, size: int, limit: float, setting: str) -> None:
         if size > limit:
             raise Oversized(f"It has {size:,} bytes, and the {setting} of {self} is {limit:,}.")
-
-
-def authority(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _options(query: str, known: list[str]) -> dict[str, str]:
-    options = {}
-    for pair in filter(None, query.split("&")):
-        name, _, value = pair.partition("=")
-        if (name := _ALIASES.get(name.lower(), name.lower())) not in known:
-            hint = did_you_mean(name, known)
-            raise ConfigurationError(
-                f"The broker's URL has an option that is not one of {', '.join(known)}.{hint} "
-                + _ESCAPE
-            )
-        options[name] = unquote(value)
-    return options

@@ -1,0 +1,1 @@
+"""The built-in message brokers, one file each. `endpoint` has what they share."""
