@@ -4,14 +4,12 @@ Every engine uses this, so arguments, threads, timeouts and errors behave alike 
 """
 
 import logging
-import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol
 
-import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import Struct
 
@@ -23,8 +21,9 @@ from axil.core.clock import Clock
 from axil.core.compiled import CompiledSaga, CompiledStep, StepCode
 from axil.core.failures import effect_of, failure_of, is_exit, is_refusal
 from axil.core.logs import Reason, log, logger
-from axil.core.loops import in_thread, is_cancellation
+from axil.core.loops import is_cancellation
 from axil.core.parameters import fill
+from axil.core.threads import in_thread
 from axil.core.wrappers import Invoker, Unrunnable, awaited
 from axil.declarations import CompensationSpec, Event, FunctionSpec, LookupSpec, StepSpec, Wait
 from axil.declarations.spec import Rejects
@@ -95,9 +94,7 @@ class Caller:
         """`runtime(is_async)` gives what `ctx.runtime` is in such a function."""
         self._catalog, self._clock, self._runtime = catalog, clock, runtime
         self._transactions = transactions
-        # Not the host application's limiter. The engine's concurrency is what bounds threads.
-        self._threads = anyio.CapacityLimiter(math.inf)
-        self._invoke_async = Invoker(self._threads, runtime).invoke
+        self._invoke_async = Invoker(runtime).invoke
         self._unrunnable: dict[tuple[str, str, str], str] = {}
         """By saga, step and role: why this code cannot be called."""
 
@@ -242,7 +239,7 @@ class Caller:
 
     async def _in_thread(self, attempt: Attempt) -> Any:
         """A thread cannot be cancelled, so this returns only when the thread does."""
-        return await awaited(await in_thread(attempt.body, self._threads))
+        return await awaited(await in_thread(attempt.body))
 
     async def _plan(
         self, step: CompiledStep, place: PlaceCodec, when: Attempt | None, each: Attempt | None

@@ -1,7 +1,8 @@
-"""An `async def` under a plain wrapper that runs it on an event loop of its own.
+"""Calling an `async def` whose decorator runs it on an event loop of its own.
 
-Such a wrapper, with `asyncio.run` or `async_to_sync`, looks just like one that hands the coroutine
-on. It shows only when it is called on the runtime's loop, where it raises before the method begins.
+A wrapper that uses `asyncio.run` or `async_to_sync` looks just like one that returns the coroutine.
+The difference shows only on the runtime's event loop, where the first kind raises before the method
+begins. From then on, axil calls that method in a thread.
 """
 
 import inspect
@@ -12,12 +13,11 @@ from functools import partial
 from types import CoroutineType
 from typing import Any
 
-import anyio
 import anyio.to_thread
 import attrs
 
 from axil.core.failures import chain
-from axil.core.loops import in_thread
+from axil.core.threads import in_thread
 from axil.declarations import Context
 from axil.declarations.functions import title
 from axil.errors import Blocked
@@ -32,11 +32,11 @@ _LOOP_REFUSED = re.compile(
 
 
 class Unrunnable(Blocked):
-    """The method has not begun, and cannot until its wrapper is removed. That fails nothing."""
+    """The method cannot begin until its wrapper is removed. The run is blocked, not failed."""
 
 
 def needs_own_loop(error: BaseException) -> bool:
-    """Whether a wrapper raised this for want of a loop, and no coroutine has begun."""
+    """Whether a wrapper failed to start an event loop, before any coroutine began."""
     links = list(chain(error))
     frames = (frame for link in links for frame, _ in traceback.walk_tb(link.__traceback__))
     return any(
@@ -45,7 +45,7 @@ def needs_own_loop(error: BaseException) -> bool:
 
 
 def call_or_block(body: Callable[[], Any], where: str) -> Any:
-    """Call an async method where there is no other place left to try."""
+    """Call an async method, and raise `Unrunnable` if its wrapper cannot start an event loop."""
     try:
         return body()
     except Exception as error:
@@ -58,13 +58,11 @@ def call_or_block(body: Callable[[], Any], where: str) -> Any:
 
 
 class Invoker:
-    """Calls async methods on this loop, and in a thread those whose wrappers need that."""
+    """Calls async methods on this event loop, or in a thread if their wrappers need their own."""
 
-    def __init__(
-        self, threads: anyio.CapacityLimiter, runtime: Callable[[bool], object] | None = None
-    ) -> None:
+    def __init__(self, runtime: Callable[[bool], object] | None = None) -> None:
         """`runtime(is_async)` gives what `ctx.runtime` is, if any method takes a `Context`."""
-        self._threads, self._runtime = threads, runtime
+        self._runtime = runtime
         self._threaded: set[object] = set()
 
     def invoke(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Awaitable[Any]:
@@ -81,16 +79,18 @@ class Invoker:
     async def _in_thread(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         arguments = {name: self._for_another_loop(value) for name, value in arguments.items()}
         body = partial(call_or_block, partial(function, **arguments), title(_unbound(function)))
-        return await awaited(await in_thread(body, self._threads))
+        return await awaited(await in_thread(body))
 
     def _for_another_loop(self, argument: object) -> object:
         if self._runtime is None or not isinstance(argument, Context):
             return argument
-        return attrs.evolve(argument, runtime=_Forwarding(argument.runtime, self._runtime(False)))
+        return attrs.evolve(
+            argument, runtime=_ForwardingRuntime(argument.runtime, self._runtime(False))
+        )
 
 
 def _unbound(function: Callable[..., Any]) -> object:
-    """What is the same for each call of a method."""
+    """Return the function behind a bound method or a partial, which is the same at each call."""
     function = function.func if isinstance(function, partial) else function
     return getattr(function, "__func__", function)
 
@@ -99,8 +99,8 @@ async def awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-class _Forwarding:
-    """A `Runtime` for a coroutine on another event loop. Its calls are made on its own."""
+class _ForwardingRuntime:
+    """A `Runtime` for a coroutine on another event loop. It sends calls to the runtime's loop."""
 
     def __init__(self, runtime: object, blocking: object) -> None:
         self._runtime, self._blocking = runtime, blocking

@@ -13,7 +13,7 @@ from axil.core.caller import acting
 from axil.core.cancellation import Cancellation, cancellations
 from axil.core.compiled import CompiledSaga
 from axil.core.identity import Token, digest
-from axil.core.loops import in_thread
+from axil.core.threads import in_thread
 from axil.core.wrappers import Invoker, awaited
 from axil.declarations import Event, MethodSpec, RetrySpec
 from axil.errors import (
@@ -101,8 +101,7 @@ class Handler(Consumer):
         self._has_answered = self._interrupted = False
         self.calls: set[Cancellation] = set()
         """Those that are under way."""
-        self._threads = anyio.CapacityLimiter(float("inf"))
-        self._invoke_async = Invoker(self._threads).invoke
+        self._invoke_async = Invoker().invoke
         self._acknowledgements = Batcher(self._acknowledge, BATCH)
         try:
             self._codec = Codec(spec.payload_type)
@@ -175,7 +174,7 @@ class Handler(Consumer):
         if self.spec.is_async:
             await self._invoke_async(body, {})
         else:
-            await awaited(await in_thread(body, self._threads))
+            await awaited(await in_thread(body))
         if answered.get() and wire.FAILURE in envelope.head.extensions:
             with anyio.CancelScope(shield=True):
                 note = partial(refusals.note, answered=True)

@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session, sessionmaker
 from axil.core import forks
 from axil.core.caller import acting
 from axil.core.logs import log
-from axil.core.loops import in_thread
+from axil.core.threads import in_thread
 from axil.errors import ConfigurationError, InvalidState, StoreError, Unsupported
 from axil.messaging import pools
 from axil.messaging.current import Transaction, current, note_answer
@@ -367,7 +367,8 @@ class Database:
         async with self._gate:
             if work.is_async:
                 return await self._attempt_async(work)
-            return await in_thread(partial(self._attempt, work), self._threads)
+            async with self._threads:
+                return await in_thread(partial(self._attempt, work))
 
 
 def _can_be_cancelled() -> bool:
