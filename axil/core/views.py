@@ -269,6 +269,11 @@ class Run:
         return decode(place, value, what)
 
 
+def machine_state(run: Run) -> State:
+    """Return the machine's state of a run, for axil's own tools. They must not change it."""
+    return run._state
+
+
 def stored_name(state: State, saga: CompiledSaga | None, step: StepName) -> str:
     """The name that the run's own graph has for a step."""
     if isinstance(step, str):
