@@ -15,7 +15,7 @@ from axil.analysis.text import plural
 from axil.core.caller import Caller
 from axil.core.catalog import Catalog
 from axil.core.clock import Clock
-from axil.core.views import UNFINISHED
+from axil.core.views import UNFINISHED, machine_state
 from axil.messaging import names
 from axil.messaging.hub import Hub
 from axil.messaging.options import Options
@@ -102,7 +102,7 @@ class _StoreComparison:
 
     def add(self, run: axil.Run) -> None:
         self.totals.runs += 1
-        state = run._state
+        state = machine_state(run)
         if run.saga not in self._catalog.served:
             self.totals.unknown += 1
             self._unknown.setdefault(run.saga, _RunGroup()).add(run.id)

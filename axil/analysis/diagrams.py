@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from axil.analysis import events
-from axil.analysis.events import Actor, Link, Vertex
+from axil.analysis.events import Actor, EventLink, Vertex
 from axil.analysis.targets import Spec
 from axil.declarations import SagaSpec
 from axil.declarations.render import Arrow, Box, Group, Part, Shape, Style, parts_of
@@ -35,7 +35,7 @@ def of_sagas(sagas: list[SagaSpec]) -> list[Part]:
     return [Group(saga.name, parts_of(saga, f"g{i}")) for i, saga in enumerate(sagas)]
 
 
-def of_events(links: list[Link]) -> list[Part]:
+def of_events(links: list[EventLink]) -> list[Part]:
     """Each class is a group of its methods, and the events lie between the groups."""
     vertices = dict.fromkeys(vertex for link in links for vertex in (link.source, link.target))
     ids = {vertex: f"v{i}" for i, vertex in enumerate(vertices)}

@@ -43,7 +43,7 @@ def obstacles(state: State, catalog: Catalog, caller: Caller) -> list[Obstacle]:
             position = future.graph.positions[node.name]
             for call in () if node.name in found else _calls(future, position, forward):
                 try:
-                    caller.prepare(call, _Results(future, ancestors[position], call.role))
+                    caller.prepare(call, _ExpectedResults(future, ancestors[position], call.role))
                 except Blocked as error:
                     found[node.name] = Obstacle(node.name, call.role == UNDO, str(error))
                     break
@@ -149,7 +149,7 @@ def _ancestors(state: State) -> list[int]:
     return masks
 
 
-class _Results(Mapping[str, Value]):
+class _ExpectedResults(Mapping[str, Value]):
     """What `machine.Progress` will hold by the time that one call is made."""
 
     def __init__(self, state: State, ancestors: int, role: Role) -> None:

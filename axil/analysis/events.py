@@ -33,7 +33,7 @@ Vertex = Actor | str
 
 
 @attrs.frozen
-class Link:
+class EventLink:
     source: Vertex
     target: Vertex
     kind: Literal["emits", "handles", "starts", "runs", "answers", "rejects"]
@@ -56,8 +56,8 @@ def outbox_of(member: Member) -> OutboxSpec | None:
     return None if isinstance(member, LookupSpec) else member.outbox
 
 
-def links_of(specs: Iterable[Spec], sources: Sources) -> list[Link]:
-    links: list[Link] = []
+def links_of(specs: Iterable[Spec], sources: Sources) -> list[EventLink]:
+    links: list[EventLink] = []
     emitters: dict[Spec, list[Actor]] = {}
     refusals: dict[str, list[str]] = {}
     """By a request's type: what is sent if its handler raises `Reject`."""
@@ -65,32 +65,34 @@ def links_of(specs: Iterable[Spec], sources: Sources) -> list[Link]:
         for member in members(spec):
             actor = Actor(spec, member.method, member.function)
             types = _emitted(member, sources)
-            links += [Link(actor, type, "emits") for type in types]
+            links += [EventLink(actor, type, "emits") for type in types]
             if isinstance(member, MethodSpec):
-                links += [Link(member.on_event.type, actor, "handles")] if member.on_event else []
+                links += (
+                    [EventLink(member.on_event.type, actor, "handles")] if member.on_event else []
+                )
                 continue
             emitters.setdefault(spec, []).extend([actor] if types else [])
             if isinstance(member, LookupSpec):
                 continue
             replies = (member.wait.success, member.wait.failure) if member.wait else ()
-            links += [Link(type, actor, "answers") for type in replies if type]
+            links += [EventLink(type, actor, "answers") for type in replies if type]
             if member.wait and member.wait.failure:
                 for type in types:
                     refusals.setdefault(type, []).append(member.wait.failure)
     links += [
-        Link(link.target, type, "rejects")
+        EventLink(link.target, type, "rejects")
         for link in links
         if link.kind == "handles"
         for type in refusals.get(str(link.source), ())
     ]
     for spec in emitters:
         if isinstance(spec, SagaSpec) and spec.on_event:
-            links.append(Link(spec.on_event.type, Actor(spec), "starts"))
+            links.append(EventLink(spec.on_event.type, Actor(spec), "starts"))
             family = [spec]
             for saga in family:
                 children = dict.fromkeys(step.saga for step in saga.steps if step.saga)
                 family += [child for child in children if child not in family]
-                links += [Link(Actor(spec), actor, "runs") for actor in emitters.get(saga, ())]
+                links += [EventLink(Actor(spec), actor, "runs") for actor in emitters.get(saga, ())]
     return list(dict.fromkeys(links))
 
 
@@ -127,7 +129,7 @@ def _value(node: ast.expr | None, names: dict[str, Any]) -> object:
     return node.value if isinstance(node, ast.Constant) else None
 
 
-def cycles(links: list[Link]) -> list[list[Link]]:
+def cycles(links: list[EventLink]) -> list[list[EventLink]]:
     """The links of each group whose members all lead to each other, by Kosaraju's method."""
     links = [link for link in links if not link.is_reply]
     forward: dict[Vertex, list[Vertex]] = {}
@@ -139,7 +141,7 @@ def cycles(links: list[Link]) -> list[list[Link]]:
     finished = [vertex for start in forward for vertex in _reach(start, forward, seen)]
     seen.clear()
     group = {v: start for start in reversed(finished) for v in _reach(start, backward, seen)}
-    found: dict[Vertex, list[Link]] = {}
+    found: dict[Vertex, list[EventLink]] = {}
     for link in links:
         if group[link.source] == group[link.target]:
             found.setdefault(group[link.source], []).append(link)

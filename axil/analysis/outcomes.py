@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from axil.analysis.coping import gives_up_on_none
 from axil.analysis.findings import Findings
+from axil.analysis.none_handling import gives_up_on_none
 from axil.core.failures import is_refusal
 from axil.declarations import CompensationSpec, SagaSpec, StepSpec
 from axil.declarations.compatibility import show

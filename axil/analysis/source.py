@@ -25,7 +25,7 @@ class Location:
     node: Definition | None = attrs.field(default=None, eq=False)
 
 
-class _File:
+class _SourceFile:
     def __init__(self, path: str) -> None:
         with tokenize.open(path) as file:
             text = file.read()
@@ -67,7 +67,7 @@ class Sources:
     """Reads each file once."""
 
     def __init__(self) -> None:
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, _SourceFile] = {}
         self._classes: dict[type, int] = {}
 
     def place(self, target: Any) -> Location:
@@ -76,7 +76,7 @@ class Sources:
         try:
             path = inspect.getsourcefile(target) or inspect.getfile(target)
             if path not in self._files:
-                self._files[path] = _File(path)
+                self._files[path] = _SourceFile(path)
             first = self._first_line(target)
         except (OSError, TypeError, SyntaxError):
             return Location(path, first)

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from datetime import UTC, datetime
 
+import msgspec
+
 # A password may hold an unescaped @ or /, so it reaches to the last @ of the word.
 _IN_URL = re.compile(r"(://[^\s:/]{0,256}:)\S{1,4096}@")
 _NAMED = re.compile(r"""((?:password|api_key)=)('[^']*'|"[^"]*"|[^\s&]+)""", re.IGNORECASE)
@@ -36,6 +38,14 @@ def escape(text: str, keep: str = "") -> str:
         return json.dumps(char)[1:-1]
 
     return text if text.isprintable() else _UNUSUAL.sub(spell, text)
+
+
+def indent_json(body: bytes) -> bytes:
+    """Indent a message. One that is not JSON, as a dead letter may be, is returned as it is."""
+    try:
+        return msgspec.json.format(body)
+    except (msgspec.DecodeError, RecursionError):
+        return body
 
 
 def duration(seconds: float) -> str:

@@ -14,8 +14,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from axil.cli.support.exits import Code, code_of, in_options
-from axil.cli.support.text import safe_lines
+from axil.cli.support.exits import ExitCode, code_of, in_options
+from axil.cli.support.output import safe_lines
 from axil.errors import AxilError
 
 app = typer.Typer(
@@ -66,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         code = app(arguments, prog_name="axil", standalone_mode=False)
     except typer.Abort:
-        code = Code.INTERRUPTED
+        code = ExitCode.INTERRUPTED
     except typer.TyperException as error:
         code, context = error.exit_code, getattr(error, "ctx", None)
         if message := error.format_message():  # It is empty if the help has been shown instead.
@@ -75,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         code = code_of(error)
         _complain(in_options(str(error)))
     except Exception:
-        code = Code.FAILED
+        code = ExitCode.FAILED
         _complain(traceback.format_exc())
     raise SystemExit(int(code or 0))
 

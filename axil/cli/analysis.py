@@ -10,9 +10,9 @@ import typer
 from axil import ConfigurationError
 from axil.analysis.text import plural
 from axil.cli.support import parsing
-from axil.cli.support.exits import Code
-from axil.cli.support.options import AsJson, Target, command, option
-from axil.cli.support.output import Screen, header, print_json
+from axil.cli.support.exits import ExitCode
+from axil.cli.support.options import AsJson, StoreOptions, command, option
+from axil.cli.support.output import Terminal, header, print_json
 
 if TYPE_CHECKING:
     from axil.analysis.deploy import Totals
@@ -57,17 +57,17 @@ def describe(
     from axil.analysis import description
     from axil.analysis.targets import load
 
-    specs, screen = load(targets).valid(), Screen()
+    specs, terminal = load(targets).valid(), Terminal()
     if as_json:
         return print_json(description.document(specs))
     for spec in specs:
-        screen.say((description.title(spec), "bold"))
+        terminal.say((description.title(spec), "bold"))
         for line in description.summary(spec):
-            screen.paragraph(2, line)
+            terminal.paragraph(2, line)
         for headings, *rows in description.tables(spec):
-            screen.line()
-            screen.table([header(*headings), *rows], indent=2)
-        screen.line()
+            terminal.line()
+            terminal.table([header(*headings), *rows], indent=2)
+        terminal.line()
 
 
 @commands.command()
@@ -104,7 +104,7 @@ def graph(
 @command(commands)
 def check(
     targets: Targets,
-    store: Target,
+    store: StoreOptions,
     app: Annotated[
         str | None, option("Store", metavar="NAME", help="Compare only this app's subscriptions.")
     ] = None,
@@ -141,28 +141,30 @@ def check(
     else:
         _print_findings(report, len(project.specs) + len(project.faults), totals)
     if store.url is not None and not usable:
-        Screen(stderr=True).say("The store was not compared, since no worker could load this code.")
-        raise typer.Exit(Code.FAILED)
-    raise typer.Exit(Code.FAILED if report.failed else Code.OK)
+        Terminal(stderr=True).say(
+            "The store was not compared, since no worker could load this code."
+        )
+        raise typer.Exit(ExitCode.FAILED)
+    raise typer.Exit(ExitCode.FAILED if report.failed else ExitCode.OK)
 
 
 def _print_findings(report: "Findings", classes: int, totals: "Totals | None") -> None:
-    screen = Screen()
+    terminal = Terminal()
     for finding in report.findings:
         place = f"{finding.file}:{finding.line}: "
-        screen.say((place, "bold"), (finding.code, "red"), f": {finding.message}")
+        terminal.say((place, "bold"), (finding.code, "red"), f": {finding.message}")
         if finding.run_ids:
             more = ", ..." * ((finding.runs or 0) > len(finding.run_ids))
-            screen.paragraph(4, f"Runs: {', '.join(map(repr, finding.run_ids))}{more}")
-        screen.paragraph(4, f"Fix: {finding.fix}")
+            terminal.paragraph(4, f"Runs: {', '.join(map(repr, finding.run_ids))}{more}")
+        terminal.paragraph(4, f"Fix: {finding.fix}")
     silenced = f", and {report.silenced} silenced" * bool(report.silenced)
     found = plural(len(report.findings), "finding")
-    screen.say(f"{found}{silenced}, in {classes} class{'es' * (classes != 1)}.")
+    terminal.say(f"{found}{silenced}, in {classes} class{'es' * (classes != 1)}.")
     if totals is not None:
         stranded = f", and {totals.unknown:,} would have no saga" * bool(totals.unknown)
         runs = plural(totals.runs, "unfinished run")
-        screen.say(f"Of {runs}, {totals.blocked:,} would be blocked{stranded}.")
+        terminal.say(f"Of {runs}, {totals.blocked:,} would be blocked{stranded}.")
         if totals.subscriptions is None:
-            screen.say("No subscriptions were compared. If there are any, pass --database.")
+            terminal.say("No subscriptions were compared. If there are any, pass --database.")
         else:
-            screen.say(f"Compared {plural(totals.subscriptions, 'subscription')}.")
+            terminal.say(f"Compared {plural(totals.subscriptions, 'subscription')}.")

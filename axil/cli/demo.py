@@ -19,7 +19,7 @@ def demo(
 
     from rich.console import Console
 
-    from axil.demo.story import play
+    from axil.demo.walkthrough import play
 
     play(Console(highlight=False))
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from axil.cli.support.options import Target, command
+from axil.cli.support.options import StoreOptions, command
 from axil.core.extras import load
 from axil.errors import ConfigurationError
 
@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 @command(commands)
 def ui(
-    target: Target,
+    store: StoreOptions,
     host: Annotated[str, typer.Option(help="Any but a loopback address needs a token.")] = (
         "127.0.0.1"
     ),
@@ -49,7 +49,7 @@ def ui(
     authorize = tokens.token(secret) if secret else temporary.authorize
 
     async def serve() -> None:
-        async with target.connect() as runtime:
+        async with store.connect() as runtime:
             app = dashboard(
                 runtime, authorize=authorize, read_only=read_only, hosts=names, title=title
             )

@@ -13,8 +13,8 @@ import typer
 from axil import ConfigurationError
 from axil.analysis.importing import load
 from axil.cli.support import parsing
-from axil.cli.support.options import Target, command, option
-from axil.cli.support.text import safe_lines
+from axil.cli.support.options import StoreOptions, command, option
+from axil.cli.support.output import safe_lines
 from axil.runtime.connection import Connection
 
 commands = typer.Typer()
@@ -32,7 +32,7 @@ def worker(
             help="A function that returns a list of services, or axil.connect(...).",
         ),
     ],
-    target: Target,
+    store: StoreOptions,
     broker: Annotated[str | None, _setting(metavar="URL", envvar="AXIL_BROKER")] = None,
     app: Annotated[str | None, _setting(metavar="NAME", help="Its name on the broker.")] = None,
     concurrency: Annotated[int | None, _setting(metavar="N", help="Steps at once.")] = None,
@@ -50,17 +50,17 @@ def worker(
         "lease": None if lease is None else parsing.age(lease, "--lease"),
         "drain": None if drain is None else parsing.age(drain, "--drain"),
     }
-    if target.url:
-        os.environ["AXIL_URL"] = target.url  # For a factory that calls connect() with no URL.
+    if store.url:
+        os.environ["AXIL_URL"] = store.url  # For a factory that calls connect() with no URL.
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler], level=log_level.upper())
     # Called before the event loop starts, since Django refuses to query on one.
     made = _call(load(factory), factory)
-    anyio.run(_serve, made, factory, target, settings)
+    anyio.run(_serve, made, factory, store, settings)
 
 
-class _Formatter(logging.Formatter):
+class _SafeFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         """Further lines are indented, so that none can pass for a record."""
         return "\n  ".join(safe_lines(super().format(record)))
@@ -76,22 +76,22 @@ def _call(factory: Any, name: str) -> Any:
     return factory()
 
 
-def _connection(made: Any, name: str, target: Target, settings: dict[str, Any]) -> Connection:
+def _connection(made: Any, name: str, store: StoreOptions, settings: dict[str, Any]) -> Connection:
     if isinstance(made, list | tuple) and made:
-        return target.connect(create=True, worker=True, services=made, **settings)
+        return store.connect(create=True, worker=True, services=made, **settings)
     if not isinstance(made, Connection):
         raise ConfigurationError(
             f"{name} gave {'no services' if made == [] else f'a {type(made).__name__}'}. Return a "
             "list of services, such as [Checkout()], or axil.connect(...) without entering it."
         )
-    given = {"schema": target.schema, "database": target.database, **settings}
+    given = {"schema": store.schema, "database": store.database, **settings}
     # A variable is there for the factory to read; an option would be lost.
     unused = [
         key
         for key, value in given.items()
         if value not in (None, os.environ.get(f"AXIL_{key.upper()}"))
     ]
-    if target.url and made.url != target.url.strip():
+    if store.url and made.url != store.url.strip():
         unused.append("url")
     if unused:
         raise ConfigurationError(
@@ -103,9 +103,9 @@ def _connection(made: Any, name: str, target: Target, settings: dict[str, Any]) 
     return made
 
 
-async def _serve(made: Any, name: str, target: Target, settings: dict[str, Any]) -> None:
+async def _serve(made: Any, name: str, store: StoreOptions, settings: dict[str, Any]) -> None:
     made = await made if inspect.isawaitable(made) else made
-    connection = _connection(made, name, target, settings)
+    connection = _connection(made, name, store, settings)
     # Caught from before the first step is claimed until the last has ended.
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with connection:

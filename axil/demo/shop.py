@@ -14,7 +14,7 @@ _LATENCY = 0.15
 
 
 @attrs.frozen
-class Order:
+class ShopOrder:
     id: str
     books: int
     dollars: int
@@ -29,7 +29,7 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def record(self, order: Order, kind: str, key: str) -> None:
+    def record(self, order: ShopOrder, kind: str, key: str) -> None:
         """The key is an idempotency key to all but the bank, which charges each time."""
         copy = uuid4() if kind == "charge" else "only"
         (self._folder / f"{order.id}.{kind}.{key}.{copy}").touch()
@@ -41,7 +41,7 @@ class Ledger:
         for entry in self._entries(key):
             entry.unlink(missing_ok=True)
 
-    def count(self, order: Order, kind: str) -> int:
+    def count(self, order: ShopOrder, kind: str) -> int:
         return len(list(self._folder.glob(f"{order.id}.{kind}.*")))
 
     def _entries(self, key: str) -> Iterator[Path]:
@@ -54,13 +54,13 @@ class Checkout:
         self.ledger = ledger
 
     @step("reserve-inventory")
-    async def reserve(self, order: Order, ctx: Context) -> str:
+    async def reserve(self, order: ShopOrder, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
         self.ledger.record(order, "hold", ctx.step_key)
         return f"{order.books} books held"
 
     @step("charge-payment", settle=_LATENCY)
-    async def charge(self, order: Order, ctx: Context) -> str:
+    async def charge(self, order: ShopOrder, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
         if order.declined:
             raise Reject("card declined")
@@ -70,13 +70,13 @@ class Checkout:
         return f"${order.dollars} charged"
 
     @step("create-order")
-    async def create(self, order: Order, ctx: Context) -> str:
+    async def create(self, order: ShopOrder, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
         self.ledger.record(order, "order", ctx.step_key)
         return "order placed"
 
     @lookup(charge)
-    async def find_charge(self, order: Order, ctx: Context) -> str:
+    async def find_charge(self, order: ShopOrder, ctx: Context) -> str:
         await anyio.sleep(_LATENCY)
         if not self.ledger.has(ctx.step_key):
             raise Reject("the bank has no such charge")

@@ -8,12 +8,12 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from axil.analysis import json_input
-from axil.analysis.holds import Hold, holds, resume_limit
+from axil.analysis.open_tasks import OpenTask, open_tasks, resume_limit
 from axil.core.logs import log
 from axil.core.views import Run
 from axil.errors import AxilError, ConfigurationError, InvalidState, PayloadError, StoreError
 from axil.runtime.api import Runtime
-from axil.ui import effects
+from axil.ui import digests
 from axil.ui.pages import read_run
 from axil.ui.web import Visit, link, see
 
@@ -41,7 +41,7 @@ async def confirm(visit: Visit) -> Response:
 async def _on_letter(visit: Visit, action: str) -> Response:
     runtime = visit.runtime
     letter = await runtime.dead_letter(visit.query.get("id", ""))
-    seen = effects.letter_digest(action, letter)
+    seen = digests.letter_digest(action, letter)
     if visit.form.get("seen") != seen:
         moved = bool(visit.form)
         status = 409 if moved else 200
@@ -55,20 +55,22 @@ async def _on_letter(visit: Visit, action: str) -> Response:
 
 async def _on_run(visit: Visit, action: str) -> Response:
     run, history = await read_run(visit)
-    held, hold = holds(run, history), None
-    family = [effects.Effects(run, history)]
+    held, task = open_tasks(run, history), None
+    family = [digests.RunHistory(run, history)]
     seen: str | None = None
     if action in _ON_STEPS:
-        task = (visit.query.get("step"), visit.number("item"))
-        fitting = (h for h in held if (h.entry.step, h.entry.item) == task and action in h.actions)
-        if (hold := next(fitting, None)) is not None:
-            seen = effects.step_digest(action, family[0], hold)
+        wanted = (visit.query.get("step"), visit.number("item"))
+        fitting = (
+            h for h in held if (h.entry.step, h.entry.item) == wanted and action in h.actions
+        )
+        if (task := next(fitting, None)) is not None:
+            seen = digests.step_digest(action, family[0], task)
     # For a child, a cancel or a revert would undo its root, which this page does not show.
     elif action in run.actions and (
         resume_limit(run) != "late" if action == "resume" else run.parent is None
     ):
-        family = await effects.with_children(visit.runtime, family[0])
-        seen = effects.run_digest(action, family)
+        family = await digests.with_children(visit.runtime, family[0])
+        seen = digests.run_digest(action, family)
     form = visit.form
     error: AxilError | None = None
     if seen is None:
@@ -81,10 +83,10 @@ async def _on_run(visit: Visit, action: str) -> Response:
                     "The run has moved since this form was opened, so nothing was done. "
                     "This is how it stands now."
                 )
-            if hold is None:
+            if task is None:
                 await getattr(visit.runtime, action)(run.id)
             else:
-                await _on_step(visit.runtime, action, run, hold, form)
+                await _on_step(visit.runtime, action, run, task, form)
         except AxilError as refusal:
             error = refusal
         else:
@@ -95,8 +97,8 @@ async def _on_run(visit: Visit, action: str) -> Response:
         200 if error is None else status_of(error),
         action=action,
         run=run,
-        hold=hold,
-        holds=held,
+        task=task,
+        tasks=held,
         family=family,
         fits=seen is not None,
         seen=seen,
@@ -107,15 +109,15 @@ async def _on_run(visit: Visit, action: str) -> Response:
 
 
 async def _on_step(
-    runtime: Runtime, action: str, run: Run, hold: Hold, form: Mapping[str, str]
+    runtime: Runtime, action: str, run: Run, task: OpenTask, form: Mapping[str, str]
 ) -> None:
-    step, item = hold.entry.step or "", hold.entry.item
+    step, item = task.entry.step or "", task.entry.item
     if action == "retry":
         await runtime.retry_step(run.id, step, item=item)
     elif action == "resolve":
-        await runtime.resolve(run.id, step, _note(form), item=item, **_finding(hold, form))
+        await runtime.resolve(run.id, step, _note(form), item=item, **_resolution(task, form))
     else:
-        to: dict[str, Any] = {"compensation": hold.compensation, "token": hold.token}
+        to: dict[str, Any] = {"compensation": task.compensation, "token": task.token}
         if action == "complete":
             first = await runtime.complete_step(run.id, step, _result(form).get("result"), **to)
         else:
@@ -124,15 +126,15 @@ async def _on_step(
             raise InvalidState("This answer was not the first. See the run's timeline.")
 
 
-def _finding(hold: Hold, form: Mapping[str, str]) -> dict[str, Any]:
+def _resolution(task: OpenTask, form: Mapping[str, str]) -> dict[str, Any]:
     """What a person found, as arguments of `resolve`."""
-    finding = next((it for it in hold.findings if it.name == form.get("finding")), None)
-    if finding is None:
+    resolution = next((it for it in task.resolutions if it.name == form.get("finding")), None)
+    if resolution is None:
         raise ConfigurationError("Choose what you found.")
-    result = _result(form) if finding.happened else {}
-    if finding.happened and hold.needs_result and not result:
+    result = _result(form) if resolution.happened else {}
+    if resolution.happened and task.needs_result and not result:
         raise ConfigurationError("Give the step's result, which is needed for what follows.")
-    return {"happened": finding.happened, "compensation": finding.compensation, **result}
+    return {"happened": resolution.happened, "compensation": resolution.compensation, **result}
 
 
 def _note(form: Mapping[str, str]) -> str:

@@ -6,22 +6,22 @@ from statistics import fmean
 import attrs
 
 WIDTH, HEIGHT = 184, 54
-_ACROSS, _DOWN, _GUTTER, _MARGIN, _LANE, _BEND = 40, 14, 44, 22, 8, 10
+_ACROSS, _DOWN, _GUTTER, _MARGIN, _EDGE_HEIGHT, _BEND = 40, 14, 44, 22, 8, 10
 
 
 @attrs.define(eq=False)
-class Slot:
+class LayoutCell:
     """A step's place in a column, or that of an edge from it which passes through the column."""
 
     step: int
     is_step: bool
-    sources: list["Slot"]
+    sources: list["LayoutCell"]
     x: float = 0
     y: float = 0
 
     @property
     def height(self) -> int:
-        return HEIGHT if self.is_step else _LANE
+        return HEIGHT if self.is_step else _EDGE_HEIGHT
 
     @property
     def middle(self) -> float:
@@ -32,7 +32,7 @@ class Slot:
 class Layout:
     width: float
     height: float
-    steps: list[Slot]
+    steps: list[LayoutCell]
     """In the graph's order."""
     lines: str
     arrows: str
@@ -43,7 +43,7 @@ def lay_out(after: Sequence[Sequence[int]], across: int) -> Layout:
     """`after` has each step's dependencies. A row is `across` columns, if it can break there."""
     columns = _columns(after)
     lines: list[str] = []
-    top, width, before = 4.0, 0.0, list[Slot]()
+    top, width, before = 4.0, 0.0, list[LayoutCell]()
     for row in _rows(columns, across):
         height = max(map(_height, row))
         for number, column in enumerate(row):
@@ -62,18 +62,20 @@ def lay_out(after: Sequence[Sequence[int]], across: int) -> Layout:
     return Layout(width, max(top - _GUTTER + 4, 0), steps, "".join(lines), arrows)
 
 
-def _columns(after: Sequence[Sequence[int]]) -> list[list[Slot]]:
-    columns: list[list[Slot]] = []
+def _columns(after: Sequence[Sequence[int]]) -> list[list[LayoutCell]]:
+    columns: list[list[LayoutCell]] = []
     depths: list[int] = []
-    trails: list[list[Slot]] = []  # Each step, and then the lanes that its edges share.
+    trails: list[list[LayoutCell]] = []  # Each step, and then the cells that its edges share.
     for step, sources in enumerate(after):
         depth = max((depths[source] + 1 for source in sources), default=0)
         for source in sources:
             trail = trails[source]
             while (reached := depths[source] + len(trail)) < depth:
-                trail.append(Slot(source, False, [trail[-1]]))
+                trail.append(LayoutCell(source, False, [trail[-1]]))
                 columns[reached].append(trail[-1])
-        slot = Slot(step, True, [trails[source][depth - depths[source] - 1] for source in sources])
+        slot = LayoutCell(
+            step, True, [trails[source][depth - depths[source] - 1] for source in sources]
+        )
         if depth == len(columns):
             columns.append([])
         columns[depth].append(slot)
@@ -82,8 +84,8 @@ def _columns(after: Sequence[Sequence[int]]) -> list[list[Slot]]:
     return columns
 
 
-def _rows(columns: list[list[Slot]], across: int) -> list[list[list[Slot]]]:
-    rows: list[list[list[Slot]]] = []
+def _rows(columns: list[list[LayoutCell]], across: int) -> list[list[list[LayoutCell]]]:
+    rows: list[list[list[LayoutCell]]] = []
     for column in columns:
         if not rows or (len(rows[-1]) >= across and _bundled(column)):
             rows.append([])
@@ -91,12 +93,12 @@ def _rows(columns: list[list[Slot]], across: int) -> list[list[list[Slot]]]:
     return rows
 
 
-def _bundled(column: list[Slot]) -> bool:
+def _bundled(column: list[LayoutCell]) -> bool:
     """Whether all have the same sources, so that one line can stand for every edge."""
     return len({frozenset(slot.sources) for slot in column}) == 1
 
 
-def _height(column: list[Slot]) -> float:
+def _height(column: list[LayoutCell]) -> float:
     return sum(slot.height + _DOWN for slot in column) - _DOWN
 
 
@@ -105,13 +107,13 @@ def _curve(x: float, y: float, to_x: float, to_y: float) -> str:
     return f"M{x:g} {y:g}C{half:g} {y:g} {half:g} {to_y:g} {to_x:g} {to_y:g}"
 
 
-def _lanes(column: list[Slot]) -> list[str]:
+def _passing_edges(column: list[LayoutCell]) -> list[str]:
     return [f"M{slot.x:g} {slot.middle:g}h{WIDTH}" for slot in column if not slot.is_step]
 
 
-def _join(before: list[Slot], column: list[Slot]) -> list[str]:
+def _join(before: list[LayoutCell], column: list[LayoutCell]) -> list[str]:
     left, right, sources = before[0].x + WIDTH, column[0].x, column[0].sources
-    lines = [f"M{right - 6:g} {slot.middle:g}h6" for slot in column] + _lanes(column)
+    lines = [f"M{right - 6:g} {slot.middle:g}h6" for slot in column] + _passing_edges(column)
     if len(column) > 1 and len(sources) > 1 and _bundled(column):
         x, y = (left + right - 6) / 2, fmean(slot.middle for slot in column)
         lines += [_curve(left, source.middle, x, y) for source in sources]
@@ -123,7 +125,7 @@ def _join(before: list[Slot], column: list[Slot]) -> list[str]:
     ]
 
 
-def _wrap(before: list[Slot], column: list[Slot], top: float) -> list[str]:
+def _wrap(before: list[LayoutCell], column: list[LayoutCell], top: float) -> list[str]:
     """Out to the right, back along the gutter above `top`, and in from the left."""
     left, y, r = before[0].x + WIDTH, top - _GUTTER / 2, _BEND
     lines = [
@@ -134,4 +136,4 @@ def _wrap(before: list[Slot], column: list[Slot], top: float) -> list[str]:
     lines += [
         f"M{_MARGIN - 8 - r} {y + r:g}V{slot.middle - r:g}q0 {r} {r} {r}h8" for slot in column
     ]
-    return lines + _lanes(column)
+    return lines + _passing_edges(column)

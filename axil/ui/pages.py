@@ -7,23 +7,23 @@ from functools import partial
 from os.path import commonprefix
 from typing import Any
 
-import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, Response
 
-from axil.analysis import standing
-from axil.analysis.holds import holds
+from axil.analysis import diagnosis
+from axil.analysis.open_tasks import open_tasks
+from axil.analysis.text import indent_json
 from axil.core.views import Entry, Run, RunStatus
 from axil.errors import AxilError, Blocked, ConfigurationError, RunNotFound, Unsupported
-from axil.ui import story, text
+from axil.ui import text, timeline
 from axil.ui.web import Visit
 
 PAGE = 50
 TIMELINE_PAGE = 100
-_GLANCE = 8
+_OVERVIEW_ROWS = 8
 _MAX_BODY = 20_000
-_ATTENTION = ("stuck", "suspended", *standing.FLAGS)
+_ATTENTION = ("stuck", "suspended", *diagnosis.FLAGS)
 _AGES = {
     "15m": ("Last 15 minutes", timedelta(minutes=15)),
     "1h": ("Last hour", timedelta(hours=1)),
@@ -36,7 +36,7 @@ _AGES = {
 
 def _having(visit: Visit, status: str) -> Callable[..., Awaitable[list[Run]]]:
     """Lists runs of a status, or with one of the flags that are counted like statuses."""
-    flag = status in standing.FLAGS
+    flag = status in diagnosis.FLAGS
     chosen: dict[str, Any] = {status: True} if flag else {"status": status or None}
     return partial(visit.runtime.runs, **chosen)
 
@@ -51,11 +51,11 @@ async def _counts(visit: Visit, saga: str | None = None) -> dict[str, int] | Non
 async def overview(visit: Visit) -> Response:
     runtime, counts = visit.runtime, await _counts(visit)
     found = {
-        status: await _having(visit, status)(limit=_GLANCE + 1)
+        status: await _having(visit, status)(limit=_OVERVIEW_ROWS + 1)
         for status in _ATTENTION
         if counts is None or counts.get(status)
     }
-    attention = {run.id: run for runs in found.values() for run in runs[:_GLANCE]}
+    attention = {run.id: run for runs in found.values() for run in runs[:_OVERVIEW_ROWS]}
     lag = no_lag = None
     try:
         lag = await runtime.outbox_lag()
@@ -68,8 +68,8 @@ async def overview(visit: Visit) -> Response:
         statuses=list(RunStatus),
         total=sum((counts or {}).get(status, 0) for status in RunStatus),
         attention=list(attention.values()),
-        more=[status for status, runs in found.items() if len(runs) > _GLANCE],
-        recent=await runtime.runs(limit=_GLANCE),
+        more=[status for status, runs in found.items() if len(runs) > _OVERVIEW_ROWS],
+        recent=await runtime.runs(limit=_OVERVIEW_ROWS),
         lag=lag,
         no_lag=no_lag,
     )
@@ -146,7 +146,7 @@ async def run(visit: Visit) -> Response:
     if run.blocked and run.status == "pending":
         with suppress(RunNotFound, ConfigurationError):  # Then it is a reason, and not an id.
             holder = await visit.runtime.get(run.blocked)
-    lines = story.timeline(history)
+    lines = timeline.lines_of(history)
     step, errors = visit.query.get("step"), bool(visit.query.get("errors"))
     if step:
         lines = [line for line in lines if line.entry.step == step]
@@ -154,12 +154,12 @@ async def run(visit: Visit) -> Response:
         lines = [line for line in lines if line.entry.error]
     end = min(visit.number("until") or len(lines), len(lines))
     start = max(end - TIMELINE_PAGE, 0)
-    story.place(lines[start:end])
+    timeline.place(lines[start:end])
     return visit.render(
         "run",
         run=run,
         holder=holder,
-        holds=holds(run, history),
+        tasks=open_tasks(run, history),
         lines=lines[start:end],
         window={"start": start, "end": end, "total": len(lines), "size": TIMELINE_PAGE},
         chosen={"step": step, "errors": int(errors) or None},
@@ -194,9 +194,7 @@ async def dead_letters(visit: Visit) -> Response:
 
 async def dead_letter(visit: Visit) -> Response:
     letter = await visit.runtime.dead_letter(visit.query.get("id", ""))
-    body = letter.body[:_MAX_BODY]
-    with suppress(msgspec.DecodeError, RecursionError):  # That may be why it is a dead letter.
-        body = msgspec.json.format(body)
+    body = indent_json(letter.body[:_MAX_BODY])
     cut = max(len(letter.body), len(body)) > _MAX_BODY
     shown = text.Preview(body[:_MAX_BODY].decode(errors="backslashreplace"), cut)
     return visit.render("dead_letter", letter=letter, body=shown)

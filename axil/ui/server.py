@@ -28,7 +28,7 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
-class _Server(uvicorn.Server):
+class _UvicornServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # Uvicorn would raise the signal again, before the runtime has closed.
@@ -46,7 +46,7 @@ async def serve(app: ASGIApp, listener: socket.socket, ready: Callable[[], objec
         timeout_graceful_shutdown=3,
         ws="none",
     )
-    server = _Server(config)
+    server = _UvicornServer(config)
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(server.serve, [listener])

@@ -20,10 +20,10 @@ def token(secret: str) -> Authorize:
             f"The dashboard's token needs at least {MIN_TOKEN} characters. Make one with: "
             'python -c "import secrets; print(secrets.token_urlsafe())"'
         )
-    return _Token(secret).authorize
+    return _TokenAuth(secret).authorize
 
 
-class _Token:
+class _TokenAuth:
     has_link = False
 
     def __init__(self, secret: str) -> None:
@@ -58,7 +58,7 @@ class _Token:
         return response
 
 
-class TemporaryToken(_Token):
+class TemporaryToken(_TokenAuth):
     """Ends with this process. Only such a token is taken from an address, which browsers keep."""
 
     has_link = True

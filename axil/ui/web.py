@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from axil.analysis import holds, standing
+from axil.analysis import diagnosis, open_tasks
 from axil.analysis.text import ago, duration
 from axil.runtime.api import Runtime
 from axil.ui import layout, text
@@ -69,14 +69,14 @@ _TEMPLATES.filters.update(
 _TEMPLATES.globals.update(
     link=link,
     lay_out=layout.lay_out,
-    is_rolling_back=standing.rolling_back,
-    past_pivot=standing.past_pivot,
-    resume_limit=holds.resume_limit,
-    after_a_deploy=holds.AFTER_A_DEPLOY,
-    cures=holds.CURES,
-    troubles=holds.TROUBLES,
-    still_owed=standing.still_owed,
-    summary=standing.summary,
+    is_rolling_back=diagnosis.rolling_back,
+    past_pivot=diagnosis.past_pivot,
+    resume_limit=open_tasks.resume_limit,
+    after_a_deploy=open_tasks.AFTER_A_DEPLOY,
+    prevention=open_tasks.PREVENTION,
+    stuck_causes=open_tasks.STUCK_CAUSES,
+    still_owed=diagnosis.still_owed,
+    summary=diagnosis.summary,
     static={name: link(f"static/{name}", v=crc32(data)) for name, data in STATIC.items()},
 )
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import axil
-from axil.analysis.events import Link, cycles, links_of
+from axil.analysis.events import EventLink, cycles, links_of
 from axil.analysis.source import Sources
 from tests.analysis import everything
 
@@ -93,13 +93,13 @@ def test_a_link_is_in_a_cycle_exactly_if_its_target_leads_back(seed):
     reach = set(pairs)
     for _ in range(3):
         reach |= {(a, d) for a, b in reach for c, d in reach if b == c}
-    found = cycles([Link(*pair, "emits") for pair in sorted(pairs)])
+    found = cycles([EventLink(*pair, "emits") for pair in sorted(pairs)])
     circular = {(link.source, link.target) for cycle in found for link in cycle}
     assert circular == {(a, b) for a, b in pairs if (b, a) in reach}
 
 
 def test_a_long_chain_needs_no_recursion():
-    links = [Link(str(n), str((n + 1) % 5000), "emits") for n in range(5000)]
+    links = [EventLink(str(n), str((n + 1) % 5000), "emits") for n in range(5000)]
     assert cycles(links) == [links]
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from axil import ConfigurationError
 from axil.cli.support import parsing
-from axil.cli.support.options import Target
-from axil.cli.support.text import safe
+from axil.cli.support.options import StoreOptions
+from axil.cli.support.output import safe
 from tests.pages import ROOT
 from tests.servers import free_port
 
@@ -121,8 +121,8 @@ def test_no_password_is_printed(cli):
         cli(url, code=2).err,
         cli("runs", "list", "--limit", url, code=2).err,
         cli("worker", url, code=2).err,
-        Target(url).spell("runs resume", "r"),
-        Target("postgresql:///shop?password=hunter2").spell("runs resume", "r"),
+        StoreOptions(url).command_line("runs resume", "r"),
+        StoreOptions("postgresql:///shop?password=hunter2").command_line("runs resume", "r"),
     ]
     assert [text for text in printed if "hunter2" in text] == []
 

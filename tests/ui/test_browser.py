@@ -41,7 +41,7 @@ async def test_find_a_stuck_run_resume_it_and_watch_it_finish(runtime, page, wor
     await rest(runtime, Refund, id="order/7")  # The overview is already open, and must notice.
     await page.get_by_role("link", name="Stuck 1 Need a person").click()
     await page.get_by_role("link", name="order/7").click()
-    await expect(page.locator(".hold")).to_contain_text("the bank is down")
+    await expect(page.locator(".open-task")).to_contain_text("the bank is down")
     await expect(page.locator("#owed code")).to_have_text(["charge", "reserve"])
     await page.locator(".wide .node.stuck").click()
     await expect(page.locator("#step-1")).to_have_attribute("open", "")
@@ -80,8 +80,8 @@ async def test_markup_stays_text_and_fits_a_phone(runtime, page, world):
     await rest(runtime, Odd, NASTY, id=ODD)
     await page.get_by_role("link", name=ODD).first.click()
     await expect(page.locator("h1 .id")).to_have_text(ODD)
-    await expect(page.locator(".hold")).to_contain_text([NASTY[:50], "is unconfirmed"])
-    await expect(page.locator(".hold").first).to_contain_text("\\u001b[31m\\u202e")
+    await expect(page.locator(".open-task")).to_contain_text([NASTY[:50], "is unconfirmed"])
+    await expect(page.locator(".open-task").first).to_contain_text("\\u001b[31m\\u202e")
     assert await page.locator("main img, main script").count() == 0
     assert await page.evaluate("[window.hacked, document.body.scrollWidth]") == [None, 375]
 

@@ -174,7 +174,7 @@ async def test_a_runtime_that_cannot_count_still_shows_what_is_stuck(runtime, cl
         raise axil.Unsupported("This runtime cannot count its runs.")
 
     monkeypatch.setattr(axil.Runtime, "counts", counts)
-    monkeypatch.setattr(pages, "_GLANCE", 1)
+    monkeypatch.setattr(pages, "_OVERVIEW_ROWS", 1)
     for id in "abc":
         await rest(runtime, Refund, id=id)
     page = await client.get()

@@ -15,9 +15,9 @@ import attrs
 import typer
 
 from axil.analysis.text import plural, redact
-from axil.cli.support.exits import Code
-from axil.cli.support.options import Options, option
-from axil.cli.support.text import shorten
+from axil.cli.support.exits import ExitCode
+from axil.cli.support.options import OptionGroup, option
+from axil.cli.support.output import Terminal, print_json, shorten
 from axil.errors import (
     Blocked,
     ConfigurationError,
@@ -38,7 +38,7 @@ DryRun = Annotated[bool, _bulk("--dry-run", help="Say what would be done, and ch
 
 
 @attrs.frozen
-class Bulk(Options):
+class BulkOptions(OptionGroup):
     every: Annotated[bool, _bulk("--all", help="Every one, with no filter.")] = False
     dry_run: DryRun = False
     yes: Yes = False
@@ -55,7 +55,7 @@ class Unchanged(Exception):
 
 
 @attrs.frozen
-class Action:
+class BulkAction:
     verb: str
     noun: str
     check: Callable[[str], object]
@@ -65,7 +65,7 @@ class Action:
 
 
 @attrs.define
-class _Report:
+class _Tally:
     action: str
     dry_run: bool
     matched: int = 0
@@ -94,19 +94,17 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def perform(
-    action: Action, ids: list[str], matching: Iterable[str], bulk: Bulk, as_json: bool
+    action: BulkAction, ids: list[str], matching: Iterable[str], bulk: BulkOptions, as_json: bool
 ) -> None:
     """On the given ids if there are any, and otherwise, once confirmed, on those that match."""
-    from axil.cli.support.output import Screen
-
-    report = _Report(action.verb, bulk.dry_run)
+    report = _Tally(action.verb, bulk.dry_run)
     if len(ids) == 1 and not bulk.dry_run:
         report.matched = 1
         try:
             said, report.done = action.do(ids[0]), 1
         except Unchanged as unchanged:
             said, report.unchanged = str(unchanged), 1
-        return _summarise(report, action, as_json) if as_json else Screen().say(said)
+        return _summarise(report, action, as_json) if as_json else Terminal().say(said)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         for id in _tracked(dict.fromkeys(ids) or matching, "Finding", None):
             report.matched += 1
@@ -119,13 +117,11 @@ def perform(
         finally:  # Also after an outage or Ctrl-C, when it matters most how far it came.
             _summarise(report, action, as_json)
     if report.refused and not bulk.dry_run:
-        raise typer.Exit(Code.REFUSED)
+        raise typer.Exit(ExitCode.REFUSED)
 
 
-def _each(action: Action, ids: Iterable[str], report: _Report, as_json: bool) -> None:
-    from axil.cli.support.output import Screen
-
-    screen, listed = Screen(), report.dry_run and not as_json
+def _each(action: BulkAction, ids: Iterable[str], report: _Tally, as_json: bool) -> None:
+    terminal, listed = Terminal(), report.dry_run and not as_json
     for id in ids if listed else _tracked(ids, action.verb.capitalize(), report.matched):
         try:
             (action.check if report.dry_run else action.do)(id)
@@ -136,24 +132,22 @@ def _each(action: Action, ids: Iterable[str], report: _Report, as_json: bool) ->
         else:
             report.done += 1
             if listed:
-                screen.say((f"Would {action.verb} ", "dim"), id)
+                terminal.say((f"Would {action.verb} ", "dim"), id)
 
 
 def _tracked(ids: Iterable[str], label: str, total: int | None) -> Iterator[str]:
-    from rich import progress
+    from rich import progress  # Only bulk actions should pay for this import.
 
-    from axil.cli.support.output import Screen
-
-    screen = Screen(stderr=True)
+    terminal = Terminal(stderr=True)
     with progress.Progress(
         "{task.description}",
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
-        console=screen,
+        console=terminal,
         transient=True,
         redirect_stdout=False,
-        disable=not screen.is_terminal,
+        disable=not terminal.is_terminal,
     ) as bar:
         task = bar.add_task(label, total=total)
         for id in ids:
@@ -161,16 +155,14 @@ def _tracked(ids: Iterable[str], label: str, total: int | None) -> Iterator[str]
             bar.advance(task)
 
 
-def _summarise(report: _Report, action: Action, as_json: bool) -> None:
-    from axil.cli.support.output import Screen, print_json
-
+def _summarise(report: _Tally, action: BulkAction, as_json: bool) -> None:
     if as_json:
         return print_json(attrs.asdict(report) | {"refusals": list(report.refusals.values())})
-    screen, would = Screen(), "would be " * report.dry_run
+    terminal, would = Terminal(), "would be " * report.dry_run
     if not report.matched:
-        return screen.say(f"No {action.noun} matches.")
+        return terminal.say(f"No {action.noun} matches.")
     left = report.matched - report.done - report.unchanged - report.refused
-    screen.say(
+    terminal.say(
         (f"{action.verb.capitalize()}: ", "bold"),
         f"{report.done:,} of {plural(report.matched, action.noun)} {would}accepted",
         f", {report.unchanged:,} already under way or done" * bool(report.unchanged),
@@ -180,5 +172,5 @@ def _summarise(report: _Report, action: Action, as_json: bool) -> None:
     )
     for group in report.refusals.values():
         more = group["count"] - len(group["ids"])
-        screen.paragraph(2, (f"{group['count']:,} refused: ", "red"), group["reason"])
-        screen.paragraph(4, (", ".join(group["ids"]) + f" and {more:,} more" * bool(more), "dim"))
+        terminal.paragraph(2, (f"{group['count']:,} refused: ", "red"), group["reason"])
+        terminal.paragraph(4, (", ".join(group["ids"]) + f" and {more:,} more" * bool(more), "dim"))

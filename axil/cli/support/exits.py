@@ -6,7 +6,7 @@ from enum import IntEnum
 from axil import errors
 
 
-class Code(IntEnum):
+class ExitCode(IntEnum):
     OK = 0
     FAILED = 1
     BAD_INPUT = 2
@@ -21,23 +21,23 @@ class Code(IntEnum):
     PIPE_CLOSED = 141
 
 
-_CODES: dict[type, Code] = {
-    errors.ConfigurationError: Code.BAD_INPUT,
-    errors.DefinitionError: Code.BAD_INPUT,
-    errors.PayloadError: Code.BAD_INPUT,
-    errors.RunNotFound: Code.NOT_FOUND,
-    errors.StepNotFound: Code.NOT_FOUND,
-    errors.DeadLetterNotFound: Code.NOT_FOUND,
-    errors.InvalidState: Code.REFUSED,
-    errors.Conflict: Code.REFUSED,
-    errors.Blocked: Code.REFUSED,
-    errors.Unsupported: Code.REFUSED,
-    errors.StoreError: Code.UNAVAILABLE,
+_CODES: dict[type, ExitCode] = {
+    errors.ConfigurationError: ExitCode.BAD_INPUT,
+    errors.DefinitionError: ExitCode.BAD_INPUT,
+    errors.PayloadError: ExitCode.BAD_INPUT,
+    errors.RunNotFound: ExitCode.NOT_FOUND,
+    errors.StepNotFound: ExitCode.NOT_FOUND,
+    errors.DeadLetterNotFound: ExitCode.NOT_FOUND,
+    errors.InvalidState: ExitCode.REFUSED,
+    errors.Conflict: ExitCode.REFUSED,
+    errors.Blocked: ExitCode.REFUSED,
+    errors.Unsupported: ExitCode.REFUSED,
+    errors.StoreError: ExitCode.UNAVAILABLE,
 }
 
 
-def code_of(error: BaseException) -> Code:
-    return next((_CODES[cls] for cls in type(error).__mro__ if cls in _CODES), Code.FAILED)
+def code_of(error: BaseException) -> ExitCode:
+    return next((_CODES[cls] for cls in type(error).__mro__ if cls in _CODES), ExitCode.FAILED)
 
 
 _OPTIONS = {

@@ -5,7 +5,7 @@ import inspect
 import os
 from collections.abc import Callable
 from shlex import quote
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import attrs
 import typer
@@ -13,6 +13,8 @@ import typer
 import axil
 from axil.analysis.text import redact
 from axil.runtime.connection import Connection
+
+F = TypeVar("F", bound=Callable[..., None])
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many to list.")]
@@ -26,17 +28,17 @@ def option(panel: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, rich_help_panel=panel, show_default=False, **settings)
 
 
-class Options:
+class OptionGroup:
     """A group of options. A command takes it as one parameter, and `command` spreads it out."""
 
 
-def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], Any]:
-    def register(function: Callable[..., None]) -> Any:
+def command(app: typer.Typer, name: str | None = None, help: str | None = None) -> Callable[[F], F]:
+    def register(function: F) -> F:
         groups: dict[str, type] = {}
         flat: list[inspect.Parameter] = []
         for parameter in inspect.signature(function).parameters.values():
             kind = parameter.annotation
-            if isinstance(kind, type) and issubclass(kind, Options):
+            if isinstance(kind, type) and issubclass(kind, OptionGroup):
                 groups[parameter.name] = kind
                 flat += inspect.signature(kind).parameters.values()
             else:
@@ -51,7 +53,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
         vars(spread)["__signature__"] = inspect.Signature(flat)
         spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-        return app.command(name)(spread)
+        app.command(name, help=help)(spread)
+        return function
 
     return register
 
@@ -60,7 +63,7 @@ _store = functools.partial(option, "Store")
 
 
 @attrs.frozen(repr=False)
-class Target(Options):
+class StoreOptions(OptionGroup):
     """The store that a command works on."""
 
     url: Annotated[
@@ -91,7 +94,7 @@ class Target(Options):
             if value not in (None, os.environ.get(f"AXIL_{name.upper()}"))
         }
 
-    def spell(self, verb: str, *arguments: str, options: str = "") -> str:
+    def command_line(self, verb: str, *arguments: str, options: str = "") -> str:
         """A command for this store, ready to paste. A URL with a password is left as a variable."""
         flags = [options] if options else []
         for name, value in self._given().items():

@@ -13,8 +13,8 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from axil.cli.support.exits import Code
-from axil.cli.support.text import safe
+from axil.analysis.text import escape, redact
+from axil.cli.support.exits import ExitCode
 
 Part = str | tuple[str, str] | Text
 """Text, which may come with a style."""
@@ -22,13 +22,25 @@ Part = str | tuple[str, str] | Text
 _BEYOND_ASCII = re.compile(r"[^\x00-~]+")
 
 
+def safe(text: str) -> str:
+    return escape(redact(text))
+
+
+def safe_lines(text: str) -> list[str]:
+    return [escape(line.removesuffix("\r")) for line in redact(text).rstrip("\n").split("\n")]
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def _pipe_closed() -> NoReturn:
     # Python flushes once more at exit, and would complain then.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    raise typer.Exit(Code.PIPE_CLOSED)
+    raise typer.Exit(ExitCode.PIPE_CLOSED)
 
 
-class Screen(Console):
+class Terminal(Console):
     def __init__(self, *, stderr: bool = False) -> None:
         super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False)
 
@@ -49,6 +61,11 @@ class Screen(Console):
     def heading(self, title: str) -> None:
         self.line()
         self.say((title, "bold"))
+
+    def section(self, title: str, text: str) -> None:
+        self.heading(title)
+        for row in safe_lines(text):
+            self.say("  ", row)
 
     def table(
         self, rows: Iterable[Sequence[Part]], indent: int = 0, widths: list[int] | None = None

@@ -1,18 +1,28 @@
 """Runs and their histories, laid out for a person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from shlex import quote
 from typing import Any
 
 import msgspec
 
-from axil import Entry, Run, RunError
-from axil.analysis.holds import CURES, TROUBLES, Hold, holds
-from axil.analysis.standing import HEADLINES, past_pivot, readable, still_owed, summary
+from axil import DeadLetter, Entry, Run, RunError
+from axil.analysis.diagnosis import HEADLINES, past_pivot, readable, still_owed, summary
+from axil.analysis.open_tasks import PREVENTION, STUCK_CAUSES, OpenTask, open_tasks
 from axil.analysis.text import REMARKS, ago, escape, plural, redact
-from axil.cli.support import shapes
-from axil.cli.support.advice import Advice, named
-from axil.cli.support.output import Part, Screen, header, line, local
-from axil.cli.support.text import safe_lines, shorten
+from axil.cli.support import json_output
+from axil.cli.support.output import (
+    Part,
+    Terminal,
+    header,
+    line,
+    local,
+    print_json_array,
+    shorten,
+)
+from axil.cli.support.selection import PAGE
+from axil.cli.support.suggestions import Suggestion, named
 
 _STYLES = {
     word: style
@@ -29,9 +39,8 @@ _STYLES = {
     for word in words.split()
 }
 _RECENT = 10
-_MOST_HOLDS = 10
+_MOST_TASKS = 10
 _BRIEF = 400
-RUN_HEADER = header("ID", "SAGA", "STATUS", "STARTED", "DETAIL")
 
 
 def status(word: str) -> Part:
@@ -44,19 +53,54 @@ def brief(text: object) -> str:
 
 
 def _value(data: Any, indent: int = 0) -> str:
-    return msgspec.json.format(shapes.value(data), indent=indent).decode()
+    return msgspec.json.format(json_output.value(data), indent=indent).decode()
 
 
 def _error(error: RunError) -> str:
     """axil's own long messages are left out, since the page explains those errors itself."""
-    if error.type in TROUBLES:
-        return HEADLINES[TROUBLES[error.type]]
+    if error.type in STUCK_CAUSES:
+        return HEADLINES[STUCK_CAUSES[error.type]]
     return f"{error} {_value(error.details)}" if error.details else str(error)
 
 
-def run_row(run: Run) -> list[Part]:
+def _run_row(run: Run) -> list[Part]:
     started = ago(run.started_at) if readable(run) else ""
     return [run.id, run.saga, status(run.status), started, brief(summary(run))]
+
+
+def handler_of(letter: DeadLetter) -> str:
+    return letter.handler if letter.app is None else f"{letter.handler} ({letter.app})"
+
+
+def _letter_row(it: DeadLetter) -> list[Part]:
+    return [it.id, handler_of(it), brief(it.type or ""), ago(it.at), brief(it.reason)]
+
+
+_LISTS: dict[str, tuple[str, Callable[[Any], list[Part]], Callable[[Any], object]]] = {
+    "run": ("ID SAGA STATUS STARTED DETAIL", _run_row, json_output.summary),
+    "dead letter": ("ID HANDLER TYPE FAILED REASON", _letter_row, json_output.dead_letter),
+}
+
+
+def show_list(
+    noun: str, items: Iterator[Run | DeadLetter], limit: int | None, as_json: bool
+) -> None:
+    """Print runs or dead letters while they are being read, and say how to get the next page."""
+    headings, row, to_json = _LISTS[noun]
+    last = None
+    shown = (last := item for item in islice(items, limit))
+    if as_json:
+        print_json_array(map(to_json, shown))
+    else:
+        terminal, top, widths = Terminal(), [header(*headings.split())], list[int]()
+        while page := list(islice(shown, PAGE)):
+            terminal.table([*top, *map(row, page)], widths=widths)
+            top = []
+        if last is None:
+            Terminal(stderr=True).say(f"No {noun}s.")
+    if last is not None and next(items, None) is not None:
+        more = f"There are more: add --after {quote(last.id)}, or --all."
+        Terminal(stderr=True).say((more, "dim"))
 
 
 def entry_row(entry: Entry, results: bool = True) -> list[Part]:
@@ -77,12 +121,19 @@ def entry_row(entry: Entry, results: bool = True) -> list[Part]:
 
 
 def show_run(
-    screen: Screen, run: Run, history: Sequence[Entry], advice: Sequence[Advice], *, full: bool
+    terminal: Terminal,
+    run: Run,
+    history: Sequence[Entry],
+    suggestions: Sequence[Suggestion],
+    *,
+    full: bool,
 ) -> None:
     """What matters most comes last, where the terminal leaves it in view."""
-    screen.say((run.id, "bold"), "  ", status(run.status), *["  ", status("failing")] * run.failing)
+    terminal.say(
+        (run.id, "bold"), "  ", status(run.status), *["  ", status("failing")] * run.failing
+    )
     if not readable(run):
-        return screen.paragraph(2, f"This run of {run.saga} cannot be read: {run.blocked}")
+        return terminal.paragraph(2, f"This run of {run.saga} cannot be read: {run.blocked}")
     facts: list[tuple[str, Part]] = [
         ("Saga", run.saga),
         ("Parent", run.parent or ""),
@@ -90,19 +141,19 @@ def show_run(
         ("Updated", line(local(run.updated_at), (f"  {ago(run.updated_at)}", "dim"))),
         ("Input", brief(_value(run.input)) if run.input is not None else ""),
     ]
-    screen.table([[(name, "dim"), fact] for name, fact in facts if fact], indent=2)
+    terminal.table([[(name, "dim"), fact] for name, fact in facts if fact], indent=2)
     if full:
-        _everything(screen, run)
-    _history(screen, history, full)
-    _steps(screen, run)
-    held = holds(run, history)
-    _problems(screen, run, held, full)
-    _pauses(screen, held)
-    _owed(screen, run)
-    show_advice(screen, advice)
+        _everything(terminal, run)
+    _history(terminal, history, full)
+    _steps(terminal, run)
+    held = open_tasks(run, history)
+    _problems(terminal, run, held, full)
+    _pauses(terminal, held)
+    _owed(terminal, run)
+    show_suggestions(terminal, suggestions)
 
 
-def _everything(screen: Screen, run: Run) -> None:
+def _everything(terminal: Terminal, run: Run) -> None:
     values = {"Input": run.input}
     values |= {f"Result of {name}": result for name, result in run.results.items()}
     texts = {title: _value(data, 2) for title, data in values.items() if data is not None}
@@ -110,25 +161,23 @@ def _everything(screen: Screen, run: Run) -> None:
     for number, error in enumerate(dict.fromkeys(e for e in errors if e and e.traceback), 1):
         texts[f"Traceback {number}, in {error.step}"] = error.traceback
     for title, text in texts.items():
-        screen.heading(title)
-        for row in safe_lines(text):
-            screen.say("  ", row)
+        terminal.section(title, text)
 
 
-def _history(screen: Screen, history: Sequence[Entry], full: bool) -> None:
+def _history(terminal: Terminal, history: Sequence[Entry], full: bool) -> None:
     shown = history if full else [e for e in history if not _routine(e)][-_RECENT:]
     if shown:
-        screen.line()
+        terminal.line()
         more = f"  {len(shown)} of {len(history)} entries; --full has all, and the tracebacks"
-        screen.say(("History", "bold"), (more * (len(shown) < len(history)), "dim"))
-        screen.table([entry_row(entry, results=full) for entry in shown], indent=2)
+        terminal.say(("History", "bold"), (more * (len(shown) < len(history)), "dim"))
+        terminal.table([entry_row(entry, results=full) for entry in shown], indent=2)
 
 
 def _routine(entry: Entry) -> bool:
     return entry.step is not None and entry.kind.endswith(".started")
 
 
-def _steps(screen: Screen, run: Run) -> None:
+def _steps(terminal: Terminal, run: Run) -> None:
     rows: list[list[Part]] = []
     for name, step in run.steps.items():
         result, children = run.results.get(name), run.children.get(name)
@@ -141,14 +190,14 @@ def _steps(screen: Screen, run: Run) -> None:
         word = status(step.status)
         if step.status == "stuck" and (error := step.compensation_error or step.lookup_error):
             usual = "undo stuck" if step.compensation_error else "lookup stuck"
-            word = ("stuck" if error.type in TROUBLES else usual, _STYLES["stuck"])
+            word = ("stuck" if error.type in STUCK_CAUSES else usual, _STYLES["stuck"])
         rows.append([name, word, (attempts, "dim"), detail])
     if rows:
-        screen.heading("Steps")
-        screen.table(rows, indent=2)
+        terminal.heading("Steps")
+        terminal.table(rows, indent=2)
 
 
-def _problems(screen: Screen, run: Run, held: Sequence[Hold], full: bool) -> None:
+def _problems(terminal: Terminal, run: Run, held: Sequence[OpenTask], full: bool) -> None:
     def told(error: RunError) -> str:
         return _error(error) if full else brief(_error(error))
 
@@ -159,7 +208,7 @@ def _problems(screen: Screen, run: Run, held: Sequence[Hold], full: bool) -> Non
     if (error := run.error) is not None and error not in [e for *_, e in held_up]:
         lead = "Rollback: " if error.step is None else f"{error.step} failed: "
         problems.append((lead, brief(error.message) if error.step is None else told(error)))
-    explained = {hold.entry.step for hold in held if hold.trouble}
+    explained = {task.entry.step for task in held if task.cause}
     for subject, name, error in held_up:
         if name not in explained:
             retried = "is failing" if run.failing else "is being retried"
@@ -167,62 +216,62 @@ def _problems(screen: Screen, run: Run, held: Sequence[Hold], full: bool) -> Non
             problems.append((f"The {subject} of {name} {state}: ", told(error)))
     if run.blocked:
         problems.append(("Blocked by: ", run.blocked if full else brief(run.blocked)))
-    doubts = [problem for hold in held for problem in _doubt(run, hold)]
-    problems += doubts[:_MOST_HOLDS]
+    doubts = [problem for task in held for problem in _question(run, task)]
+    problems += doubts[:_MOST_TASKS]
     if problems:
-        screen.heading("What went wrong")
+        terminal.heading("What went wrong")
     for lead, text in problems:
-        screen.paragraph(2, (lead, "red"), text)
-    if doubts[_MOST_HOLDS:]:
-        screen.paragraph(2, f"{len(doubts) - _MOST_HOLDS:,} more show as these are dealt with.")
-    if any(hold.trouble == "unknown" for hold in held):
-        screen.paragraph(2, (CURES, "dim"))
+        terminal.paragraph(2, (lead, "red"), text)
+    if doubts[_MOST_TASKS:]:
+        terminal.paragraph(2, f"{len(doubts) - _MOST_TASKS:,} more show as these are dealt with.")
+    if any(task.cause == "unknown" for task in held):
+        terminal.paragraph(2, (PREVENTION, "dim"))
 
 
-def _doubt(run: Run, hold: Hold) -> Iterator[tuple[str, str]]:
+def _question(run: Run, task: OpenTask) -> Iterator[tuple[str, str]]:
     """What a person must find out, if anything."""
-    what = named(hold)
-    cause = f" ({brief(_error(hold.error))})" if hold.error and hold.error != run.error else ""
-    if hold.trouble == "late":
-        yield f"{what} succeeded after it had been undone: ", hold.question
-    elif hold.trouble == "unknown":
-        yield f"The outcome of {what} is unknown{cause}: ", hold.question
-    elif hold.state == "unconfirmed":
-        yield f"{what} is unconfirmed{cause * (not hold.child)}: ", hold.question
-    elif hold.question:
-        yield f"The outcome of {what} is unknown: ", hold.question
+    what = named(task)
+    error = f" ({brief(_error(task.error))})" if task.error and task.error != run.error else ""
+    if task.cause == "late":
+        yield f"{what} succeeded after it had been undone: ", task.question
+    elif task.cause == "unknown":
+        yield f"The outcome of {what} is unknown{error}: ", task.question
+    elif task.state == "unconfirmed":
+        yield f"{what} is unconfirmed{error * (not task.child)}: ", task.question
+    elif task.question:
+        yield f"The outcome of {what} is unknown: ", task.question
 
 
-def _pauses(screen: Screen, held: Sequence[Hold]) -> None:
-    paused = [hold for hold in held if hold.state == "settling" or hold.failing]
+def _pauses(terminal: Terminal, held: Sequence[OpenTask]) -> None:
+    paused = [task for task in held if task.state == "settling" or task.failing]
     if paused:
-        screen.heading("What it waits for")
-    for hold in paused[:_MOST_HOLDS]:
-        when = local(hold.due) if hold.due else "a person's retry"
-        if hold.failing:
-            why = f"It has failed {hold.entry.attempt} times."
+        terminal.heading("What it waits for")
+    for task in paused[:_MOST_TASKS]:
+        when = local(task.due) if task.due else "a person's retry"
+        if task.failing:
+            why = f"It has failed {task.entry.attempt} times."
         else:
             why = "The step's request was given up, and is left that long to land."
-        screen.paragraph(2, f"The {hold.subject} of {named(hold)} waits until {when}. {why}")
+        terminal.paragraph(2, f"The {task.subject} of {named(task)} waits until {when}. {why}")
 
 
-def _owed(screen: Screen, run: Run) -> None:
+def _owed(terminal: Terminal, run: Run) -> None:
     if now := still_owed(run):
-        screen.heading("Compensations still owed, in this order")
-        screen.paragraph(2, (", ".join(now), "yellow"))
+        terminal.heading("Compensations still owed, in this order")
+        terminal.paragraph(2, (", ".join(now), "yellow"))
     elif run.status == "compensated" and not run.unconfirmed:
-        screen.heading("No compensation is owed")
+        terminal.heading("No compensation is owed")
     rest = [name for name in run.owed if name not in now]
     if past_pivot(run) and run.status != "completed":
-        screen.heading("It is past its pivot, so it can only go forward")
+        terminal.heading("It is past its pivot, so it can only go forward")
     elif rest and run.parent is None and (would := run.actions & {"cancel", "revert"}):
-        screen.heading(f"A {min(would)} would {'also ' * bool(now)}undo, in this order")
-        screen.paragraph(2, ", ".join(rest))
+        terminal.heading(f"A {min(would)} would {'also ' * bool(now)}undo, in this order")
+        terminal.paragraph(2, ", ".join(rest))
 
 
-def show_advice(screen: Screen, advice: Sequence[Advice]) -> None:
-    if advice:
-        screen.heading("What you can do")
-    for when, command in advice:
-        screen.paragraph(2, f"{when}:")
-        screen.print(f"    {escape(command)}", style="bold cyan", soft_wrap=True)
+def show_suggestions(terminal: Terminal, suggestions: Sequence[Suggestion]) -> None:
+    if suggestions:
+        terminal.heading("What you can do")
+    for when, command in suggestions:
+        terminal.paragraph(2, f"{when}:")
+        terminal.print(f"    {escape(command)}", style="bold cyan", soft_wrap=True)

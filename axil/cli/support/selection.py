@@ -9,7 +9,7 @@ import attrs
 
 from axil import BlockingRuntime, ConfigurationError, DeadLetter, Run
 from axil.cli.support import parsing
-from axil.cli.support.options import Options, option
+from axil.cli.support.options import OptionGroup, option
 from axil.core import arguments
 
 T = TypeVar("T", Run, DeadLetter)
@@ -29,7 +29,7 @@ def _paged(read: Callable[..., Sequence[T]], after: str | None, size: int) -> It
 
 
 @attrs.frozen
-class _Filter(Options):
+class _Filter(OptionGroup):
     older_than: Annotated[
         str | None,
         _filter("--older-than", "--until", metavar="WHEN", help=f"From before {_WHEN}."),

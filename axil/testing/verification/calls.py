@@ -92,6 +92,8 @@ class SimulatedCalls:
     engine: SimulatedEngine
     schedule: Schedule
     trace: Trace
+    runtime: object = None
+    """What a function in `answers=` gets as `ctx.runtime`."""
     handlers: bool = False
     """There are services that can answer a wait with an event."""
     requests: dict[Token, WaitingCall] = attrs.Factory(dict)
@@ -221,7 +223,7 @@ class SimulatedCalls:
         try:
             result = await self._result(request)
             self.effects.record(call, Returned(call.task, call.serial, result))
-            self.trace.add(lambda: f"{told}: {show(saga, call.step, result)}")
+            self.trace.add(lambda: f"{told}: {show(saga, state, call.step, result)}")
         except Reject as error:
             refusal = failure_of(error, call.step)
             reason, details = refusal.message, refusal.details
@@ -238,7 +240,7 @@ class SimulatedCalls:
         step = saga.steps[call.step]
         answer = self.fixtures.answers.get(self._key(call))
         if callable(answer):
-            context = context_of(saga.places(saga.graph), call, self.caller._runtime(True))
+            context = context_of(saga.places(saga.graph), call, self.runtime)
             if call.role == DO:
                 context = attrs.evolve(context, request=decode(step.returns, request.sent))
             answer = await invoke(answer, self.instance, context)

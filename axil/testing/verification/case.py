@@ -79,6 +79,7 @@ class Case:
         self._calls = SimulatedCalls(
             fixtures, instance, catalog, caller, engine, schedule, self.trace
         )
+        self._calls.runtime = self._runtime
         self._calls.handlers = not all(isinstance(c, Replies) for c in hub.consumers.values())
         self._delivery = SimulatedDelivery(hub, self._calls)
         self._unstarted: list[tuple[State, Attempt]] = []

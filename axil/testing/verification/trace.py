@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import attrs
 
 from axil.core.compiled import CompiledSaga
-from axil.core.views import Run, _read
-from axil.machine import Call, Outcome, Raised, State, Value
+from axil.core.views import Entry, Run
+from axil.machine import Call, Note, Outcome, Raised, State, Value
 from axil.machine.graph import CHECK, LOOKUP, PLAN, UNDO
 from axil.testing.verification.schedule import KINDS
 
@@ -80,15 +80,15 @@ def subject_of(state: State, call: Call) -> str:
     return f"{_SUBJECTS.get(call.role, 'step')} {name_of(state, call)!r}"
 
 
-def show(saga: CompiledSaga, step: str, value: Value) -> str:
-    text = repr(_read(saga, saga.graph, step, value))
+def show(saga: CompiledSaga, state: State, step: str, value: Value) -> str:
+    text = repr(Entry.of(state, Note("step.completed", 0, step, result=value), saga).result)
     return text if len(text) <= _MAX_VALUE else f"{text[:_MAX_VALUE]}..."
 
 
 def _outcome(saga: CompiledSaga, state: State, call: Call, outcome: Outcome) -> str:
     notes = [f"attempt {call.attempt}"] * (call.attempt > 1)
     if call.role == UNDO:
-        given = show(saga, call.step, call.result)
+        given = show(saga, state, call.step, call.result)
         notes.append(f"result {given}" if call.known else "outcome unknown")
     subject = subject_of(state, call) + (f" ({', '.join(notes)})" if notes else "")
     if isinstance(outcome, Raised):
@@ -98,7 +98,7 @@ def _outcome(saga: CompiledSaga, state: State, call: Call, outcome: Outcome) -> 
         listed = ", a refusal" * (error.rejected and error.type != "Reject")
         return f"{subject} raised {error.type}{listed}: {error.message!r}"
     if call.role == LOOKUP:
-        return f"{subject} found {show(saga, call.step, outcome.result)}"
+        return f"{subject} found {show(saga, state, call.step, outcome.result)}"
     node = state.node(state.tasks[call.task])
     if node.waits(call.role):
         return f"{subject} sent its request"
@@ -106,7 +106,7 @@ def _outcome(saga: CompiledSaga, state: State, call: Call, outcome: Outcome) -> 
         return f"{subject} starts its child"
     if call.role == UNDO or outcome.result is None:
         return f"{subject} returned"
-    return f"{subject} returned {show(saga, call.step, outcome.result)}"
+    return f"{subject} returned {show(saga, state, call.step, outcome.result)}"
 
 
 def broken_check(error: BaseException) -> str:

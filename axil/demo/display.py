@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from axil import Entry, describe
-from axil.demo.shop import Checkout, Ledger, Order
+from axil.demo.shop import Checkout, Ledger, ShopOrder
 
 _WIDEST = 78
 _ROOMY = 56
@@ -17,7 +17,7 @@ _ROOMY = 56
 _COLOURS = {"completed": "green", "compensated": "yellow"}
 
 
-class Screen:
+class Display:
     def __init__(self, console: Console) -> None:
         self._console = console
         self._width = min(console.width, _WIDEST)
@@ -32,7 +32,7 @@ class Screen:
         self._print(Text.assemble(("axil demo", "bold"), ": one saga, three runs, on SQLite"), 1)
         self._print(Text(steps, "dim"))
 
-    def scene(self, number: int, title: str) -> None:
+    def heading(self, number: int, title: str) -> None:
         self._print(Text(f"{number}. {title}", "bold cyan"), 1)
 
     def line(self, verb: str, colour: str, subject: str, detail: str = "") -> None:
@@ -62,7 +62,7 @@ class Screen:
                 status = entry.kind.removeprefix("run.")
                 self._print(Text(f"{entry.run_id} is {status}", _COLOURS[status]), indent=3)
 
-    def closing(self, ledger: Ledger, orders: Iterable[Order]) -> None:
+    def closing(self, ledger: Ledger, orders: Iterable[ShopOrder]) -> None:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
         table.add_column("Run")
         for head in ("Books", "Charged", "Orders"):

@@ -3,8 +3,8 @@
 The commands and the dashboard both read it here, so that they tell an operator the same.
 """
 
-from axil.analysis.holds import TROUBLES, settling
-from axil.core.views import Run, StepState
+from axil.analysis.open_tasks import STUCK_CAUSES, settling
+from axil.core.views import Run, StepState, machine_state
 from axil.machine import flow
 
 FLAGS = ("blocked", "unconfirmed", "failing")
@@ -19,23 +19,23 @@ def readable(run: Run) -> bool:
 
 def past_pivot(run: Run) -> bool:
     """Whether it can only go forward."""
-    return readable(run) and flow.committed(run._state)
+    return readable(run) and flow.committed(machine_state(run))
 
 
 def rolling_back(run: Run) -> bool:
     """Whether a rollback has begun, and no resume from a checkpoint has ended it."""
-    return run._state.backward
+    return machine_state(run).backward
 
 
 def all_being_undone(run: Run) -> bool:
-    return rolling_back(run) and not run._state.floor
+    return rolling_back(run) and not machine_state(run).floor
 
 
 def still_owed(run: Run) -> list[str]:
     """`run.owed`, without what only a cancel or a revert would undo."""
 
     def due(name: str) -> bool:
-        if rolling_back(run) and run.graph.positions[name] >= run._state.floor:
+        if rolling_back(run) and run.graph.positions[name] >= machine_state(run).floor:
             return True
         step = run.steps[name]  # An optional step or a late success is undone with no rollback.
         return step.status == "compensating" or step.compensation_error is not None
@@ -63,7 +63,7 @@ def summary(run: Run) -> str:
 
 
 def _held_up(name: str, step: StepState) -> str:
-    if step.error and step.error.type in TROUBLES:
-        return f"{HEADLINES[TROUBLES[step.error.type]]}: {name}"
+    if step.error and step.error.type in STUCK_CAUSES:
+        return f"{HEADLINES[STUCK_CAUSES[step.error.type]]}: {name}"
     doing = "Undoing " if step.compensation_error else "Looking up " if step.lookup_error else ""
     return f"{doing}{name}: {step.error}"

@@ -42,7 +42,7 @@ _TONE = {verb: tone for tone, verbs in _TONES.items() for verb in verbs}
 
 
 @attrs.define
-class Line:
+class TimelineLine:
     """An attempt from its start to its outcome, or an entry that stands alone."""
 
     start: datetime
@@ -72,9 +72,9 @@ class Line:
         return "compensated" if (self.subject, tone) == ("compensation", "completed") else tone
 
 
-def timeline(history: Sequence[Entry]) -> list[Line]:
-    lines: list[Line] = []
-    running: dict[tuple[str, str | None, int | None], Line] = {}
+def lines_of(history: Sequence[Entry]) -> list[TimelineLine]:
+    lines: list[TimelineLine] = []
+    running: dict[tuple[str, str | None, int | None], TimelineLine] = {}
     for entry in history:
         subject, _, verb = entry.kind.partition(".")
         key = (subject, entry.step, entry.item)
@@ -82,7 +82,7 @@ def timeline(history: Sequence[Entry]) -> list[Line]:
             line = running.pop(key)
             line.entry, line.end = entry, entry.at
             continue
-        lines.append(Line(entry.at, entry))
+        lines.append(TimelineLine(entry.at, entry))
         if verb == "started" and entry.step is not None:
             running[key] = lines[-1]
     now = datetime.now(UTC)
@@ -91,7 +91,7 @@ def timeline(history: Sequence[Entry]) -> list[Line]:
     return lines
 
 
-def place(lines: Sequence[Line]) -> None:
+def place(lines: Sequence[TimelineLine]) -> None:
     """Set the bars, in percent. Long gaps are shortened, or a night's wait would hide the rest."""
     moments = sorted({moment for line in lines for moment in (line.start, line.end) if moment})
     gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(moments)]

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import attrs
 
-from axil.analysis.holds import Hold
+from axil.analysis.open_tasks import OpenTask
 from axil.core.event_views import DeadLetter
 from axil.core.views import Entry, Run
 from axil.errors import RunNotFound
@@ -27,7 +27,7 @@ A lookup's entries do not count either: what it finds shows as the outcome of it
 
 
 @attrs.frozen
-class Effects:
+class RunHistory:
     """What one run has done so far."""
 
     run: Run
@@ -58,7 +58,7 @@ class Effects:
         return (self.run.started_at, sorted(begun, key=str), list(outcomes.items()), shown)
 
 
-async def with_children(runtime: Runtime, root: Effects) -> list[Effects]:
+async def with_children(runtime: Runtime, root: RunHistory) -> list[RunHistory]:
     """A rollback reaches into children. Those of a step with `each` count as its items."""
     found = [root]
     for parent in found:
@@ -68,38 +68,38 @@ async def with_children(runtime: Runtime, root: Effects) -> list[Effects]:
                 with suppress(RunNotFound):  # It has yet to start, or has been purged.
                     child = await runtime.get(id)
                     if child.parent == parent.run.id:
-                        found.append(Effects(child, await runtime.history(id)))
+                        found.append(RunHistory(child, await runtime.history(id)))
     return found
 
 
-def run_digest(action: str, family: Sequence[Effects]) -> str:
-    facts = [(effects.run.id, effects.progress()) for effects in family]
+def run_digest(action: str, family: Sequence[RunHistory]) -> str:
+    facts = [(member.run.id, member.progress()) for member in family]
     if action != "resume":
         return _digest(action, facts)
     # A resume is a word on the failures that the page showed, and on no later one.
     kinds = (".stuck", ".suspended", ".resumed", ".retried", ".resolved")
-    return _digest(action, facts, [_count(effects.history, kinds) for effects in family])
+    return _digest(action, facts, [_count(member.history, kinds) for member in family])
 
 
-def step_digest(action: str, effects: Effects, hold: Hold) -> str:
-    task = (hold.entry.step, hold.entry.item)
+def step_digest(action: str, member: RunHistory, task: OpenTask) -> str:
+    which = (task.entry.step, task.entry.item)
     facts = [
-        effects.run.id,
-        effects.run.started_at,
-        task,
-        hold.state,
-        hold.subject,
-        hold.token,
+        member.run.id,
+        member.run.started_at,
+        which,
+        task.state,
+        task.subject,
+        task.token,
         # A cancel or a deploy changes what a finding leads to, and leaves the hold where it was.
-        hold.findings,
-        hold.needs_result,
+        task.resolutions,
+        task.needs_result,
     ]
-    if hold.state in ("stuck", "unconfirmed", "settling") or action == "fail":
+    if task.state in ("stuck", "unconfirmed", "settling") or action == "fail":
         # To say what happened, or that nothing can, is to speak of the attempts so far only.
-        facts.append(hold.position)
+        facts.append(task.position)
     elif action == "retry":
-        own = [entry for entry in effects.history if (entry.step, entry.item) == task]
-        facts += [_count(own, (".retried",)), _count(effects.history, ("run.resumed",))]
+        own = [entry for entry in member.history if (entry.step, entry.item) == which]
+        facts += [_count(own, (".retried",)), _count(member.history, ("run.resumed",))]
     return _digest(action, facts)
 
 

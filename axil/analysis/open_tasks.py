@@ -10,18 +10,18 @@ from typing import Any, Literal, NamedTuple
 import attrs
 
 from axil.codec import Codec
-from axil.core.views import Entry, Run, RunError
+from axil.core.views import Entry, Run, RunError, machine_state
 from axil.errors import PayloadError
 from axil.machine import ENDED, State, children, flow, owing
 from axil.machine.attempts import FAILING
 from axil.machine.graph import CHECK, DO, LOOKUP, PAUSE, REVIEW, UNDO
 from axil.machine.state import Task
 
-Trouble = Literal["unknown", "late"]
-Standing = Literal["stuck", "retrying", "waiting", "settling", "unconfirmed"]
+StuckCause = Literal["unknown", "late"]
+OpenState = Literal["stuck", "retrying", "waiting", "settling", "unconfirmed"]
 
 _SUBJECTS = {UNDO: "compensation", CHECK: "check", LOOKUP: "lookup"}
-_STANDINGS: dict[tuple[str, str], Standing] = {
+_STATES: dict[tuple[str, str], OpenState] = {
     ("stuck", "stuck"): "stuck",
     ("waiting", "waiting"): "waiting",
     ("held", "waiting"): "waiting",  # For a child that is suspended.
@@ -32,11 +32,11 @@ _STANDINGS: dict[tuple[str, str], Standing] = {
 """By a task's phase and its last entry. Any other pair is from a run that has moved since."""
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 """A timeout may reach further than a `datetime` can."""
-_ASIDES = (".succeeded_late", ".failed_late", ".reached")
-TROUBLES: dict[str, Trouble] = {"OutcomeUnknown": "unknown", "LateSuccess": "late"}
+_SIDE_NOTES = (".succeeded_late", ".failed_late", ".reached")
+STUCK_CAUSES: dict[str, StuckCause] = {"OutcomeUnknown": "unknown", "LateSuccess": "late"}
 """By the type of the error that a run is stuck on."""
 
-CURES = (
+PREVENTION = (
     "To settle this without a person, raise Reject or use rejects= where the error means that "
     "nothing happened, add a @lookup, or undo by ctx.step_key with always=True."
 )
@@ -46,7 +46,7 @@ AFTER_A_DEPLOY = (
 )
 
 
-class Finding(NamedTuple):
+class Resolution(NamedTuple):
     """One thing that a person can tell `resolve`."""
 
     name: str
@@ -57,22 +57,22 @@ class Finding(NamedTuple):
 
 
 @attrs.frozen
-class Hold:
+class OpenTask:
     """A step, item, lookup or compensation that rests, or a step that is unconfirmed."""
 
     entry: Entry
     position: int
     """Of the entry in the history. It changes if the task moves, even back to the same state."""
-    state: Standing
+    state: OpenState
     subject: str
     """`step`, `compensation`, `lookup` or `check`."""
-    trouble: Trouble | None
+    cause: StuckCause | None
     """Why a compensation has been left to a person, and was not called."""
     error: RunError | None
     """What it is held by. Where an outcome is unknown, that is how the step itself failed."""
     child: str | None
     """The saga of the child that it is held by. That run is the one to mend."""
-    findings: tuple[Finding, ...]
+    resolutions: tuple[Resolution, ...]
     needs_result: bool
     """To say that the step took effect, a person must give its result."""
     token: str | None
@@ -88,14 +88,14 @@ class Hold:
     @property
     def question(self) -> str:
         """What a person must find out, and why, or else nothing."""
-        if self.trouble == "late":
+        if self.cause == "late":
             return (
                 "Running its compensation again could undo it twice. Find out whether its effect "
                 "is still there."
             )
         if self.state == "unconfirmed" and self.child:
             return "Its child has a step that may have taken effect, and was not undone."
-        if self.trouble == "unknown" or self.state == "unconfirmed":
+        if self.cause == "unknown" or self.state == "unconfirmed":
             return "It may have taken effect, and has not been undone. Find out whether it did."
         if (self.state, self.subject) == ("stuck", "lookup"):
             return "Its lookup could not tell. Try that again, or find out whether it took effect."
@@ -107,13 +107,13 @@ class Hold:
             return ()
         if self.state == "waiting":
             return ("complete", "fail", "retry")
-        retried = self.state != "unconfirmed" and self.trouble != "unknown"
-        return ("retry",) * retried + ("resolve",) * bool(self.findings)
+        retried = self.state != "unconfirmed" and self.cause != "unknown"
+        return ("retry",) * retried + ("resolve",) * bool(self.resolutions)
 
 
-def holds(run: Run, history: Sequence[Entry]) -> list[Hold]:
+def open_tasks(run: Run, history: Sequence[Entry]) -> list[OpenTask]:
     """Stuck ones first, and unconfirmed ones last."""
-    s = run._state
+    s = machine_state(run)
     resting = [task for id in s.resting if (task := s.tasks[id]).role not in (PAUSE, REVIEW)]
     # A step and an earlier execution's compensation can both be stuck. `resolve` takes the step.
     stuck = sorted((t for t in resting if t.phase == "stuck"), key=lambda t: t.role == UNDO)
@@ -121,45 +121,45 @@ def holds(run: Run, history: Sequence[Entry]) -> list[Hold]:
     last = {
         (entry.kind.partition(".")[0], entry.step, entry.item): position
         for position, entry in enumerate(history)
-        if not entry.kind.endswith(_ASIDES)
+        if not entry.kind.endswith(_SIDE_NOTES)
     }
 
-    def found(tasks: Sequence[Task], standing: Standing | None = None) -> Iterator[Hold]:
+    def found(tasks: Sequence[Task], known: OpenState | None = None) -> Iterator[OpenTask]:
         for task in tasks:
             position = last.get((_SUBJECTS.get(task.role, "step"), s.node(task).name, task.item))
             if position is not None:
                 entry = history[position]
-                if state := standing or _STANDINGS.get((task.phase, entry.kind.partition(".")[2])):
-                    hold = _hold(run, task, state, entry, position)
+                if state := known or _STATES.get((task.phase, entry.kind.partition(".")[2])):
+                    shown = _describe(run, task, state, entry, position)
                     resolvable = first_stuck.get((task.step, task.item), task) is task
-                    yield hold if resolvable else attrs.evolve(hold, findings=())
+                    yield shown if resolvable else attrs.evolve(shown, resolutions=())
 
-    held = sorted(found(resting), key=lambda hold: (hold.state != "stuck", hold.position))
+    held = sorted(found(resting), key=lambda shown: (shown.state != "stuck", shown.position))
     # A step that is stuck, or whose child rests, is already shown.
     covered = {(t.step, t.item) for t in resting if t.phase == "stuck" or s.node(t).child}
     others = {(task.step, task.item): task for task in owing.unconfirmed_tasks(s)}
     return [*held, *found([t for key, t in others.items() if key not in covered], "unconfirmed")]
 
 
-def _hold(run: Run, task: Task, state: Standing, entry: Entry, position: int) -> Hold:
-    s = run._state
+def _describe(run: Run, task: Task, state: OpenState, entry: Entry, position: int) -> OpenTask:
+    s = machine_state(run)
     node, work = s.node(task), task if task.of < 0 else s.tasks[task.of]
-    trouble = None if node.child else _trouble(s, task)
+    cause = None if node.child else _cause(s, task)
     goes_on = state != "unconfirmed" and (task.role == DO or _goes_on(s, work))
-    about_the_step = trouble == "unknown" or state in ("settling", "unconfirmed")
+    about_the_step = cause == "unknown" or state in ("settling", "unconfirmed")
     due = s.timers.get(task.id)
     undoing = task.role == UNDO
     stuck_forward = task.role == DO and goes_on
     undo_needs_result = owing.lacks_result(node, work) and not stuck_forward
-    return Hold(
+    return OpenTask(
         entry,
         position,
         state,
         _SUBJECTS.get(task.role, "step"),
-        trouble,
-        None if trouble == "late" else RunError.of(work.error) if about_the_step else entry.error,
+        cause,
+        None if cause == "late" else RunError.of(work.error) if about_the_step else entry.error,
         node.child,
-        () if node.child else tuple(_findings(s, task, state, trouble, goes_on)),
+        () if node.child else tuple(_resolutions(s, task, state, cause, goes_on)),
         (goes_on and not _takes_none(node.shape)) or undo_needs_result,
         run.token(node.name, compensation=undoing) if state == "waiting" else None,
         None if due is None else datetime.fromtimestamp(min(due, _LATEST), UTC),
@@ -167,11 +167,11 @@ def _hold(run: Run, task: Task, state: Standing, entry: Entry, position: int) ->
     )
 
 
-def _trouble(s: State, task: Task) -> Trouble | None:
+def _cause(s: State, task: Task) -> StuckCause | None:
     if owing.asks_a_person(task):
         return "late" if s.tasks[task.of].late else "unknown"
     if task.phase == "stuck" and task.error and children.child_of(s, task) is not None:
-        return TROUBLES.get(task.error.type)
+        return STUCK_CAUSES.get(task.error.type)
     return None
 
 
@@ -188,48 +188,50 @@ def _takes_none(shape: Any) -> bool:
     return True
 
 
-def _findings(
-    s: State, task: Task, state: Standing, trouble: Trouble | None, goes_on: bool
-) -> Iterator[Finding]:
+def _resolutions(
+    s: State, task: Task, state: OpenState, cause: StuckCause | None, goes_on: bool
+) -> Iterator[Resolution]:
     if state not in ("stuck", "unconfirmed") or task.role not in (DO, UNDO, LOOKUP):
         return  # Only a retry mends a step's `when`, its `each` or a check.
-    if task.role == UNDO and trouble != "unknown":
-        words = "Nothing of it is left" if trouble else "It has been undone by hand"
-        yield Finding("undone", words, "The compensation does not run again.", compensation=True)
+    if task.role == UNDO and cause != "unknown":
+        words = "Nothing of it is left" if cause else "It has been undone by hand"
+        yield Resolution("undone", words, "The compensation does not run again.", compensation=True)
         effect = "Only the note is recorded, and the run stays stuck."
-        yield Finding("not-undone", "It is not undone yet", effect, False, compensation=True)
+        yield Resolution("not-undone", "It is not undone yet", effect, False, compensation=True)
         return
     undoable = s.node(task).undo is not None and not goes_on
     if goes_on:
         effect = "The run goes on."
     else:
         effect = "Its compensation runs." if undoable else "It has no compensation, so none runs."
-    yield Finding("happened", "The step took effect", effect, happened=True)
+    yield Resolution("happened", "The step took effect", effect, happened=True)
     if goes_on and task.role == LOOKUP:
         effect = "It is tried again if it has attempts left, and otherwise fails."
     else:
         effect = "It counts as rejected, and is not compensated."
-    yield Finding("not-happened", "The step had no effect", effect, happened=False)
+    yield Resolution("not-happened", "The step had no effect", effect, happened=False)
     if not goes_on:
         effect = "No compensation runs for it."
-        yield Finding("undone", "It has been undone by hand", effect, compensation=True)
+        yield Resolution("undone", "It has been undone by hand", effect, compensation=True)
     if undoable and s.status in ENDED:
-        yield Finding("kept", "Leave it as it is", "Only the note is recorded, and nothing runs.")
+        yield Resolution(
+            "kept", "Leave it as it is", "Only the note is recorded, and nothing runs."
+        )
 
 
 def settling(run: Run) -> list[str]:
     """The steps whose lookup or compensation waits for a request that may still land."""
-    s = run._state
+    s = machine_state(run)
     tasks = (s.tasks[id] for id in s.resting)
     names = (s.node(task).name for task in tasks if task.phase == "backoff" and not task.attempts)
     return list(dict.fromkeys(names))
 
 
-def resume_limit(run: Run) -> Trouble | None:
+def resume_limit(run: Run) -> StuckCause | None:
     """What the run is stuck on, if that is nothing which a resume would try again."""
-    s = run._state
+    s = machine_state(run)
     tasks = (s.tasks[id] for id in s.resting)
-    troubles = {_trouble(s, task) for task in tasks if task.phase in ("stuck", "held")}
-    if None in troubles or not troubles or run.blocked:
+    causes = {_cause(s, task) for task in tasks if task.phase in ("stuck", "held")}
+    if None in causes or not causes or run.blocked:
         return None
-    return "unknown" if "unknown" in troubles else "late"
+    return "unknown" if "unknown" in causes else "late"

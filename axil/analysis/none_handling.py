@@ -18,12 +18,12 @@ def gives_up_on_none(function: ast.FunctionDef | ast.AsyncFunctionDef, result: s
         for node in ast.walk(function)
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
     )
-    walk = _Walk(result, {*(p.arg for p in parameters[1:]), *assigned} - {result})
+    walk = _NoneTracer(result, {*(p.arg for p in parameters[1:]), *assigned} - {result})
     walk.block(function.body)
     return walk.left_out and not walk.acted
 
 
-class _Walk:
+class _NoneTracer:
     def __init__(self, result: str, others: set[str]) -> None:
         self._result: str | None = result
         self._others = others

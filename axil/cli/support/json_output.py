@@ -7,7 +7,7 @@ import attrs
 import msgspec
 
 from axil import DeadLetter, Entry, PayloadError, Run, RunError
-from axil.analysis.standing import readable
+from axil.analysis.diagnosis import readable
 from axil.analysis.text import redact
 from axil.codec import Codec
 

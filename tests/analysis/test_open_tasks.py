@@ -5,7 +5,8 @@ import copy
 import pytest
 
 from axil import InvalidState, machine
-from axil.analysis.holds import holds, resume_limit
+from axil.analysis.open_tasks import open_tasks, resume_limit
+from axil.core.views import machine_state
 from axil.machine import resolving, steering
 from tests.engine.test_properties import SEEDS, Trial
 
@@ -19,7 +20,7 @@ def anyio_backend():
 
 class Inspected(Trial):
     async def mend(self, runtime, run):
-        held = holds(run, await runtime.history(run.id))
+        held = open_tasks(run, await runtime.history(run.id))
         if (await runtime.get(run.id)) == run:
             try:
                 inspect(run, held)
@@ -29,20 +30,28 @@ class Inspected(Trial):
 
 
 def inspect(run, held):
-    shown = {hold.entry.step for hold in held}
+    shown = {task.entry.step for task in held}
     stuck = {name for name, step in run.steps.items() if step.status == "stuck"}
     assert (stuck | set(run.unconfirmed)) - set(run.children) <= shown
-    for hold in held:
-        step, item = hold.entry.step, hold.entry.item
-        if "retry" in hold.actions:
-            assert steering.retry_step(copy.deepcopy(run._state), machine.RetryStep(step, item))
-        for finding in hold.findings:
-            result = b"1" if finding.happened and hold.needs_result else None
-            said = (finding.happened is not False, result, item, finding.compensation, b"null")
-            event = machine.Resolve(step, "note", *said, bool(finding.happened))
-            assert resolving.resolve(copy.deepcopy(run._state), event)
+    for task in held:
+        step, item = task.entry.step, task.entry.item
+        if "retry" in task.actions:
+            assert steering.retry_step(
+                copy.deepcopy(machine_state(run)), machine.RetryStep(step, item)
+            )
+        for resolution in task.resolutions:
+            result = b"1" if resolution.happened and task.needs_result else None
+            said = (
+                resolution.happened is not False,
+                result,
+                item,
+                resolution.compensation,
+                b"null",
+            )
+            event = machine.Resolve(step, "note", *said, bool(resolution.happened))
+            assert resolving.resolve(copy.deepcopy(machine_state(run)), event)
     if resume_limit(run):
-        assert all(hold.trouble or hold.child for hold in held if hold.state == "stuck")
+        assert all(task.cause or task.child for task in held if task.state == "stuck")
 
 
 @pytest.mark.parametrize("seed", [*range(SEEDS * 2), 145, 501])

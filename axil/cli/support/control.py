@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 
 from axil import InvalidState, Run
-from axil.analysis.holds import AFTER_A_DEPLOY, resume_limit
-from axil.analysis.standing import all_being_undone, past_pivot
-from axil.cli.support.bulk import Action, Bulk, Unchanged, perform
-from axil.cli.support.options import Target
+from axil.analysis.diagnosis import all_being_undone, past_pivot
+from axil.analysis.open_tasks import AFTER_A_DEPLOY, resume_limit
+from axil.cli.support.bulk import BulkAction, BulkOptions, Unchanged, perform
+from axil.cli.support.options import StoreOptions
 from axil.cli.support.selection import RunFilter
 
 _ROLLBACKS = ("cancel", "revert")
 _PAST = {"cancel": "Cancelled", "revert": "Reverted", "resume": "Resumed", "retry": "Retried"}
 
 
-def steer(
+def control(
     verb: str,
     ids: list[str],
     where: RunFilter,
-    bulk: Bulk,
-    target: Target,
+    bulk: BulkOptions,
+    store: StoreOptions,
     as_json: bool,
     step: str = "",
     item: int | None = None,
@@ -63,20 +63,20 @@ def steer(
             raise _already(run)
         root = f", the root of {id}" * (run.id != id)
         limit = f"{AFTER_A_DEPLOY} " * (verb == "resume" and resume_limit(run) == "unknown")
-        return f"{_PAST[verb]} {run.id}{root}. {limit}{follow(target, run.id)}"
+        return f"{_PAST[verb]} {run.id}{root}. {limit}{follow(store, run.id)}"
 
     def matching() -> Iterator[str]:
         # A child's rollback goes to its root, which the filter may not have chosen.
         runs = where.select(runtime)
         return (run.id for run in runs if run.parent is None or verb not in _ROLLBACKS)
 
-    with target.connect() as runtime:
-        perform(Action(verb, "run", check, do), ids, matching(), bulk, as_json)
+    with store.connect() as runtime:
+        perform(BulkAction(verb, "run", check, do), ids, matching(), bulk, as_json)
 
 
 def _already(run: Run) -> Unchanged:
     return Unchanged(f"{run.id} is {run.status}: its rollback had begun, so nothing changed.")
 
 
-def follow(target: Target, id: str) -> str:
-    return f"To see how it ends: {target.spell('runs wait', id)}"
+def follow(store: StoreOptions, id: str) -> str:
+    return f"To see how it ends: {store.command_line('runs wait', id)}"
