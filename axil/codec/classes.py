@@ -18,7 +18,9 @@ from axil.codec.renames import Was
 from axil.codec.wire import Misfit
 
 MISSING: Final[Any] = object()
-_CACHED_HASH: Final = "_attrs_cached_hash"
+CACHED_HASH: Final = "_attrs_cached_hash"
+UNSET: Final = "__unset__"
+"""The key, in a stored state, of the fields that a pydantic model was not given."""
 
 
 @attrs.frozen
@@ -40,7 +42,7 @@ class Model:
         self.cls, self.fields, self.hooked = cls, fields, hooked
         self.names = frozenset(field.name for field in fields)
         members = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items()}
-        self.caches = {"__orig_class__", _CACHED_HASH}
+        self.caches = {"__orig_class__", CACHED_HASH}
         self.caches |= {n for n, v in members.items() if isinstance(v, functools.cached_property)}
         self.slots = {
             name: item
@@ -174,7 +176,7 @@ class Attrs(Model):
         hooked = any(field.converter or field.validator for field in self.declared.values())
         super().__init__(cls, fields, hooked or hasattr(cls, "__attrs_post_init__"))
         code = getattr(cls.__hash__, "__code__", None)
-        self.caches_hash = code is not None and _CACHED_HASH in code.co_names
+        self.caches_hash = code is not None and CACHED_HASH in code.co_names
 
     def default(self, name: str, instance: Any) -> Any:
         field = self.declared[name]
@@ -191,7 +193,7 @@ class Attrs(Model):
     def restore(self, values: dict[str, Any], extras: dict[str, Any], state: dict[str, Any]) -> Any:
         instance = super().restore(values, extras, state)
         if self.caches_hash:
-            object.__setattr__(instance, _CACHED_HASH, None)
+            object.__setattr__(instance, CACHED_HASH, None)
         return instance
 
     def construct(self, values: dict[str, Any], extras: dict[str, Any]) -> Any:
@@ -203,8 +205,6 @@ class Attrs(Model):
 
 
 class Pydantic(Model):
-    _UNSET: Final = "__unset__"
-
     def __init__(self, cls: Any) -> None:
         self.declared = cls.model_fields
         fields = [
@@ -234,22 +234,22 @@ class Pydantic(Model):
         found.update(getattr(instance, "__pydantic_private__", None) or {})
         # model_dump(exclude_unset=True) depends on this.
         if unset := self.names - instance.__pydantic_fields_set__:
-            found[self._UNSET] = sorted(unset)
+            found[UNSET] = sorted(unset)
         return found
 
     def renamed(self, state: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
-        unset = state.get(self._UNSET)
+        unset = state.get(UNSET)
         unset = unset if type(unset) is list else []  # Another program may have written it.
-        return state | {self._UNSET: [new for old, new in names.items() if old in unset]}
+        return state | {UNSET: [new for old, new in names.items() if old in unset]}
 
     def given(self, values: dict[str, Any], state: Any) -> dict[str, Any]:
-        unset = state.get(self._UNSET) if type(state) is dict else None
+        unset = state.get(UNSET) if type(state) is dict else None
         if type(unset) is not list:
             return values
         return {n: v for n, v in values.items() if n not in unset or v != self.declared[n].default}
 
     def restore(self, values: dict[str, Any], extras: dict[str, Any], state: dict[str, Any]) -> Any:
-        given = {*values, *extras}.difference(state.pop(self._UNSET, ()))
+        given = {*values, *extras}.difference(state.pop(UNSET, ()))
         if len(values) < len(self.fields):
             stored, values = values, {}
             for name, info in self.declared.items():

@@ -1,40 +1,37 @@
-"""The codec's public face: bytes, errors and the quick path for plain JSON."""
+"""The codec's public face: it chooses a quick path, and turns refusals into errors."""
 
 import contextlib
 import copy
 import functools
+from collections.abc import Callable
 from typing import Any, Final, Self
 
 import msgspec
 
 from axil.codec.build import Builder
-from axil.codec.containers import ANY, Array, Mapping
 from axil.codec.fitting import fit
-from axil.codec.plain import is_shallow, is_small_json
+from axil.codec.generated import generated_decoder, generated_encoder, has_quick_form
+from axil.codec.plain import is_literal, plain_decoder, plain_encoder, plain_types
 from axil.codec.renames import check_moves
-from axil.codec.scalars import STR, read_decimal
+from axil.codec.scalars import read_decimal
 from axil.codec.shapes import VERSION, Shaper
-from axil.codec.unions import Union
 from axil.codec.wire import (
     MAX_BYTES,
-    MAX_DEPTH,
-    PREFIX,
     SAME,
-    Node,
+    Decode,
+    Encode,
     Reader,
     Refusal,
     Shape,
     Source,
     Writer,
+    from_json,
     to_json,
     too_big,
     too_deep,
 )
 from axil.errors import PayloadError
 
-_TAG: Final = b'"' + PREFIX.encode()
-_DOLLAR: Final = ord("$")  # an int is found in bytes several times faster than a substring
-_parse: Final = msgspec.json.Decoder().decode
 _parse_exactly: Final = msgspec.json.Decoder(float_hook=read_decimal).decode
 
 
@@ -43,8 +40,6 @@ class Codec:
 
     Making one compiles the type, so keep it. It may be shared among threads.
     """
-
-    __slots__ = ("_parse", "_plain", "_root", "_shape", "has_classes", "shape_json")
 
     def __init__(self, annotation: Any = Any) -> None:
         try:
@@ -61,7 +56,7 @@ class Codec:
         """A codec for a process that lacks the classes. It takes and gives plain data for them."""
         codec = cls.__new__(cls)
         try:
-            data: Shape = _parse(shape) if isinstance(shape, str) else copy.deepcopy(shape)
+            data: Shape = from_json(shape) if isinstance(shape, str) else copy.deepcopy(shape)
             if data["version"] != VERSION:
                 raise PayloadError("the shape comes from another version of axil; upgrade this one")
             codec._compile(data, None)
@@ -72,8 +67,18 @@ class Codec:
     def _compile(self, shape: Shape, classes: dict[str, Any] | None) -> None:
         built = Builder(shape, classes)
         self._shape, self._root, self.has_classes = shape, built.root, bool(classes)
-        self._parse = _parse_exactly if built.has_decimal else _parse
-        self._plain = _plain_types(built.root)
+        self._parse = _parse_exactly if built.has_decimal else from_json
+        self.quick_encode: Encode = self._write
+        """`encode` without the cost of a method call."""
+        self.quick_decoder: Callable[[Decode], Decode] = lambda full: full
+        """Puts this type's quick path in front of a function that reads all other data."""
+        if types := plain_types(built.root):
+            self.quick_encode = plain_encoder(types, self._write)
+            self.quick_decoder = functools.partial(plain_decoder, types)
+        elif has_quick_form(built.root):
+            self.quick_encode = generated_encoder(built.root)(self._write)
+            self.quick_decoder = generated_decoder(built.root, built.has_decimal)
+        self._decode = self.quick_decoder(self._read)
         self.shape_json: str = to_json(shape).decode()
         """The shape as the text that runs store."""
 
@@ -84,16 +89,7 @@ class Codec:
 
     def encode(self, value: Any, what: str = "the value") -> bytes:
         """The stored form of `value`. `what` names it in a `PayloadError`."""
-        cls = type(value)
-        if cls in self._plain and is_small_json(value if cls is dict else [value]):
-            try:
-                data = to_json(value)
-            except UnicodeEncodeError:
-                pass  # the full walk finds the place
-            else:
-                if _DOLLAR not in data or _TAG not in data:
-                    return data
-        return self._write(value, what, False)
+        return self.quick_encode(value, what)
 
     def coerce(self, value: Any, what: str = "the value") -> bytes:
         """Like `encode`, but also takes the plain-JSON spelling of each part."""
@@ -104,7 +100,7 @@ class Codec:
         # Building the classes now runs their validators, and fixes their defaults for good.
         return self.encode(self.decode(data, what), what) if self.has_classes else data
 
-    def _write(self, value: Any, what: str, loose: bool) -> bytes:
+    def _write(self, value: Any, what: str = "the value", loose: bool = False) -> bytes:
         try:
             writer = Writer(loose)
             tree = self._root.dump(value, writer, 0)
@@ -135,21 +131,16 @@ class Codec:
 
     def decode(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
         """A fresh copy of the value that `data` holds. Pass its `source` unless you stored it."""
+        return self._decode(data, what, source)
+
+    def _read(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
         if type(data) is not bytes:
             data = bytes(data)  # in a driver's memoryview, the search for tags would find none
         try:
-            size = len(data)
-            if size > MAX_BYTES:
+            if len(data) > MAX_BYTES:
                 raise too_big()
             tree = self._parse(data)
-            literal = (_DOLLAR not in data or _TAG not in data) and (
-                size <= 2 * MAX_DEPTH
-                or data.count(b"{") + data.count(b"[") <= MAX_DEPTH
-                or is_shallow(tree)
-            )
-            if literal and type(tree) in self._plain:
-                return tree
-            reader = Reader(literal and self._parse is _parse, source)
+            reader = Reader(self._parse is from_json and is_literal(data, tree), source)
             value = self._root.load(tree, reader, 0)
             if reader.changes:
                 check_moves(reader.changes)
@@ -172,17 +163,3 @@ def stand_in(shape: Shape | str) -> Codec:
 
 
 _stand_in: Final = functools.lru_cache(maxsize=512)(Codec.from_shape)
-
-
-def _plain_types(node: Node) -> frozenset[type]:
-    """The types of plain JSON value that `node` takes whole, with nothing to check inside."""
-    if node is ANY:
-        return frozenset({type(None), bool, int, float, str, list, dict})
-    if isinstance(node, Union):
-        nothing = frozenset({type(None)} if node.nullable else ())
-        return nothing | _plain_types(node.only) if node.only else nothing
-    if isinstance(node, Mapping) and node.key in (ANY, STR) and node.item is ANY:
-        return frozenset({dict})
-    if isinstance(node, Array) and node.types[0] is list and node.item is ANY:
-        return frozenset({list})
-    return frozenset({node.verbatim} if node.verbatim else ())

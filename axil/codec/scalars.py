@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any, Final
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -18,6 +19,7 @@ from axil.codec.wire import MAX_BYTES, PREFIX, Misfit, Node, Reader, Writer, too
 _MAX_DECIMAL_BITS: Final = 2048
 # RFC 9557 puts the zone in brackets, and starts the keys that it does not define with "_".
 _FOLD: Final = "[_fold=1]"
+_DATE_LENGTH: Final = len("2030-01-31")
 # The caller's context may turn bad text into NaN, or write the exponent's letter in lower case.
 _DECIMALS: Final = decimal.Context(traps=[decimal.InvalidOperation], capitals=1)
 
@@ -172,9 +174,11 @@ def _write_clock(value: datetime | time) -> str:
 
 
 def _read_clock(cls: Any, text: str) -> Any:
+    if len(text) > _DATE_LENGTH and "[" not in text:
+        return cls.fromisoformat(text.upper())
     stamp, bracket, key = text.removesuffix(_FOLD).partition("[")
     value = cls.fromisoformat(stamp.upper())
-    if cls is datetime and len(stamp) <= len("2030-01-31"):
+    if cls is datetime and len(stamp) <= _DATE_LENGTH:
         raise ValueError("a date alone is no datetime")
     if text.endswith(_FOLD):
         value = value.replace(fold=1)
@@ -204,8 +208,8 @@ SCALARS: Final[dict[str, Node]] = {
         INT,
         Float(float, repr, float, "nan"),
         Exact(Decimal, _DECIMALS.to_sci_string, read_decimal, "19.90"),
-        Text(datetime, _write_clock, lambda t: _read_clock(datetime, t), "2030-01-31T09:30:00Z"),
-        Text(time, _write_clock, lambda t: _read_clock(time, t), "09:30:00"),
+        Text(datetime, _write_clock, partial(_read_clock, datetime), "2030-01-31T09:30:00Z"),
+        Text(time, _write_clock, partial(_read_clock, time), "09:30:00"),
         Text(date, date.isoformat, date.fromisoformat, "2030-01-31"),
         Text(timedelta, msgspec.to_builtins, lambda t: msgspec.convert(t, timedelta), "PT90S"),
         Text(UUID, str, UUID, "123e4567-e89b-12d3-a456-426614174000"),

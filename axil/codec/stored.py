@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Final, TypeAlias
 
 from axil.codec.codec import Codec, stand_in
-from axil.codec.wire import PREFIX, STATE, VALUE, Shape, Source
+from axil.codec.wire import PREFIX, SAME, STATE, VALUE, Shape, Source
 from axil.errors import PayloadError
 
 Recorded: TypeAlias = str | Shape | None
@@ -22,18 +22,19 @@ ran after a deploy wrote with the type of its day, and did not say so.
 _OPENING: Final = f'{{"{PREFIX}shape":'.encode()
 # The codec writes no other line break, so a wrapped value is told and split without parsing it.
 _MIDDLE: Final = f',\n"{VALUE}":'.encode()
-_BREAK: Final = ord("\n")
 
 
 class PlaceCodec:
     """Writes and reads, with today's codec, the values at one place in a run."""
 
-    __slots__ = ("_recorded", "_same", "codec", "encode")
+    __slots__ = ("_recorded", "_same", "codec", "decode", "encode")
 
     def __init__(self, codec: Codec, recorded: Recorded) -> None:
         self.codec, self._recorded = codec, recorded
         self._same = recorded == codec.shape_json
-        self.encode = codec.encode if self._same else partial(_encode_wrapped, codec)
+        self.encode = codec.quick_encode if self._same else partial(_encode_wrapped, codec)
+        # No quick path takes a wrapped value, since its keys are reserved.
+        self.decode = codec.quick_decoder(self._read) if self._same else self._read
 
     @classmethod
     def without_classes(cls, recorded: Recorded) -> "PlaceCodec":
@@ -74,12 +75,10 @@ class PlaceCodec:
             record["sender"] = sender.name
         return wrap(data, stand_in(shape).shape_json)
 
-    def decode(self, data: bytes, what: str = "the value") -> Any:
-        if self._same and _BREAK not in data:
-            return self.codec.decode(data, what)
+    def _read(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
         data, shape = unwrap(data, self._recorded)
         if shape == self.codec.shape_json:
-            return self.codec.decode(data, what)
+            return self.codec.decode(data, what, source)
         return self.codec.fit(data, _writer(data, shape), what)
 
 

@@ -8,7 +8,7 @@ subclasses, NaN and tuples in silence.
 import enum
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, Protocol
 
 import msgspec
 
@@ -24,6 +24,7 @@ PAIRS: Final = PREFIX + "dict"
 Shape = dict[str, Any]
 
 to_json: Final = msgspec.json.Encoder().encode
+from_json: Final = msgspec.json.Decoder().decode
 
 # Remembering a smaller part costs more than writing it again.
 _WORTH_REMEMBERING: Final = 512
@@ -124,6 +125,14 @@ class Source(enum.Enum):
 SAME: Final = Source.SAME
 
 
+class Encode(Protocol):
+    def __call__(self, value: Any, what: str = ...) -> bytes: ...
+
+
+class Decode(Protocol):
+    def __call__(self, data: bytes, what: str = ..., source: Source = ...) -> Any: ...
+
+
 class Reader:
     """The state of one decode. `literal` says that the tree has no tag and breaks no limit."""
 
@@ -192,7 +201,7 @@ class Container(Node):
             if depth >= MAX_DEPTH:
                 raise too_deep()
             # As in Floyd's algorithm, a cycle soon meets the ancestor half way up.
-            if writer.ancestors[depth >> 1] is value:
+            if writer.ancestors.get(depth >> 1, writer) is value:
                 raise Refusal("contains itself; break the cycle, for example with an id")
         writer.ancestors[depth] = value
         start = writer.size
