@@ -13,8 +13,8 @@ import axil
 from axil import Context, Reject, Wait, compensate, saga, step
 from axil.backends.temporal import room
 from axil.testing.conformance import Backend
-from axil.testing.conformance.rig import Rig
-from axil.testing.conformance.script import COPES, Script, Undo, do
+from axil.testing.conformance.env import Env
+from axil.testing.conformance.script import COPES, Script, UndoBody, do
 from tests.temporal.namespaces import client_of
 
 pytestmark = pytest.mark.anyio
@@ -148,53 +148,53 @@ class Strict(Slow):
 
 
 @asynccontextmanager
-async def late(rig, slow, size):
+async def late(env, slow, size):
     """A run whose step succeeds after it has been cut off, and its rollback has come to rest."""
-    async with rig.connect(slow, lease=1) as runtime:
-        await runtime.start(type(slow), size, id=rig.id)
+    async with env.connect(slow, lease=1) as runtime:
+        await runtime.start(type(slow), size, id=env.id)
         await anyio.to_thread.run_sync(slow.begun.wait, 60)
-        await (await client_of(rig.backend.url)).get_workflow_handle(rig.id).terminate()
-        await runtime.cancel(rig.id)
-        await runtime.wait(rig.id, timeout=60)
+        await (await client_of(env.backend.url)).get_workflow_handle(env.id).terminate()
+        await runtime.cancel(env.id)
+        await runtime.wait(env.id, timeout=60)
         slow.gate.set()
-        await rig.records(runtime, "step.succeeded_late", "make")
+        await env.records(runtime, "step.succeeded_late", "make")
         yield runtime
 
 
 @pytest.mark.parametrize("size", [50_000, 2 * MIB])
 async def test_a_late_success_that_has_no_room_is_undone_again(url, monkeypatch, size):
     monkeypatch.setattr(room, "MAX_RUN", 40_000)
-    rig = Rig(Backend(url))
-    async with late(rig, slow := Slow(), size) as runtime:
-        await rig.rests(runtime, "compensated")
+    env = Env(Backend(url))
+    async with late(env, slow := Slow(), size) as runtime:
+        await env.rests(runtime, "compensated")
     assert [result for result, _ in slow.undone] == [None, None]
     assert len({key for _, key in slow.undone}) == 2
 
 
 async def test_a_late_success_that_has_no_room_is_stuck_if_its_result_is_required(url, monkeypatch):
     monkeypatch.setattr(room, "MAX_RUN", 40_000)
-    rig = Rig(Backend(url))
-    async with late(rig, strict := Strict(), 50_000) as runtime:
-        run = await rig.rests(runtime, "stuck")
+    env = Env(Backend(url))
+    async with late(env, strict := Strict(), 50_000) as runtime:
+        run = await env.rests(runtime, "stuck")
         assert "result is required" in run.steps["make"].compensation_error.message
-        await runtime.resolve(rig.id, "make", "undone by hand")
-        await rig.rests(runtime, "compensated")
+        await runtime.resolve(env.id, "make", "undone by hand")
+        await env.rests(runtime, "compensated")
     assert strict.undone == []
 
 
 @pytest.mark.parametrize("undo", ["ok", "reject"], ids=["ended", "open"])
 async def test_an_answer_that_has_no_room_is_refused_unless_it_is_late(url, monkeypatch, undo):
     monkeypatch.setattr(room, "MAX_RUN", 40_000)
-    rig = Rig(Backend(url))
-    script = Script(rig, do("a", undo=Undo(undo)), do("w", undo=COPES, wait=Wait(str)))
+    env = Env(Backend(url))
+    script = Script(env, do("a", undo=UndoBody(undo)), do("w", undo=COPES, wait=Wait(str)))
     async with script.started() as runtime:
-        await rig.reaches(runtime, "waiting")
-        async with rig.refused(runtime, axil.PayloadError, "reference"):
-            await runtime.complete_step(rig.id, "w", "x" * 50_000)
-        await runtime.cancel(rig.id)
-        await script.hears("a w ~w(None) ~a")
-        status = (await runtime.wait(rig.id, timeout=60)).status
-        assert not await runtime.complete_step(rig.id, "w", "x" * 50_000)
-        await script.hears("~w(None)")
-        await rig.rests(runtime, status)
+        await env.reaches(runtime, "waiting")
+        async with env.refused(runtime, axil.PayloadError, "reference"):
+            await runtime.complete_step(env.id, "w", "x" * 50_000)
+        await runtime.cancel(env.id)
+        await script.expect_soon("a w ~w(None) ~a")
+        status = (await runtime.wait(env.id, timeout=60)).status
+        assert not await runtime.complete_step(env.id, "w", "x" * 50_000)
+        await script.expect_soon("~w(None)")
+        await env.rests(runtime, status)
     assert len(set(script.keys("~w"))) == 2

@@ -24,7 +24,7 @@ from axil import (
 )
 from axil.backends.temporal import room
 from axil.testing.conformance import Backend
-from axil.testing.conformance.rig import Rig
+from axil.testing.conformance.env import Env
 from examples.shop import orchestration as shop
 from examples.shop.books import create_tables
 from examples.shop.trading import ORDERS
@@ -88,8 +88,8 @@ async def test_an_event_answers_a_step(url, database, cents, status, notes):
 async def test_a_transaction_whose_outcome_was_lost_takes_effect_once(
     url, database, monkeypatch, cancel, notes
 ):
-    rig = Rig(Backend(url, {"database": database[0], "lease": 2}))
-    async with rig.connect(Order, Payments) as runtime:
+    env = Env(Backend(url, {"database": database[0], "lease": 2}))
+    async with env.connect(Order, Payments) as runtime:
         caller = runtime._settings.caller
         run = caller.run
 
@@ -97,13 +97,13 @@ async def test_a_transaction_whose_outcome_was_lost_takes_effect_once(
             monkeypatch.undo()
             await run(attempt)
             if cancel:
-                await runtime.cancel(rig.id)
+                await runtime.cancel(env.id)
             raise anyio.BrokenResourceError
 
         monkeypatch.setattr(caller, "run", lose)
-        await runtime.start(Order, 5, id=rig.id)
-        await rig.rests(runtime, "compensated" if cancel else "completed")
-        assert "step.interrupted" in [entry.kind for entry in await runtime.history(rig.id)]
+        await runtime.start(Order, 5, id=env.id)
+        await env.rests(runtime, "compensated" if cancel else "completed")
+        assert "step.interrupted" in [entry.kind for entry in await runtime.history(env.id)]
     assert database[1]() == notes
 
 
@@ -151,12 +151,12 @@ async def test_the_shop_is_orchestrated(url, database):
     engine = create_engine(database[0])
     create_tables(engine, *services)
     engine.dispose()
-    rig = Rig(Backend(url, {"database": database[0]}))
-    async with rig.connect(*services) as runtime:
+    env = Env(Backend(url, {"database": database[0]}))
+    async with env.connect(*services) as runtime:
         await run_sync(inventory.fill, "mug", 10)
         for order in ORDERS:
             await run_sync(orders.place, order)
-        for run in await rig.until(runtime.runs, lambda runs: len(runs) == len(ORDERS)):
+        for run in await env.until(runtime.runs, lambda runs: len(runs) == len(ORDERS)):
             await runtime.wait(run.id, timeout=60)
         found = [
             (*await run_sync(orders.status, order.id), await run_sync(payments.status, order.id))

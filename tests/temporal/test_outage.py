@@ -10,8 +10,8 @@ from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
 import axil
 from axil.testing.conformance import Backend
-from axil.testing.conformance.rig import Rig
-from axil.testing.conformance.script import Body, Script, Undo, do
+from axil.testing.conformance.env import Env
+from axil.testing.conformance.script import Body, Script, UndoBody, do
 from tests.servers import _Private, _program
 from tests.temporal.namespaces import client_of
 
@@ -56,50 +56,50 @@ def server():
 
 
 async def test_a_follow_up_is_found_when_the_first_workflow_has_gone(server):
-    rig, temporal = Rig(Backend(server.url)), await client_of(server.url)
-    script = Script(rig, do("a", undo=Undo("reject ok")))
+    env, temporal = Env(Backend(server.url)), await client_of(server.url)
+    script = Script(env, do("a", undo=UndoBody("reject ok")))
     async with script.started() as runtime:
-        await rig.rests(runtime, "completed")
-        await runtime.revert(rig.id)
-        await rig.rests(runtime, "stuck")
+        await env.rests(runtime, "completed")
+        await runtime.revert(env.id)
+        await env.rests(runtime, "stuck")
         await temporal.workflow_service.delete_workflow_execution(
             DeleteWorkflowExecutionRequest(
                 namespace=temporal.namespace,
-                workflow_execution=WorkflowExecution(workflow_id=rig.id),
+                workflow_execution=WorkflowExecution(workflow_id=env.id),
             )
         )
 
         async def first_entry():
             try:
-                return (await runtime.history(rig.id))[0].kind
+                return (await runtime.history(env.id))[0].kind
             except axil.RunNotFound:  # Visibility lags.
                 return None
 
-        rig.patience = 90  # The server deletes in the background, once its queues have caught up.
-        await rig.until(first_entry, lambda kind: kind == "run.reverted")
-        await runtime.resume(rig.id)
-        await rig.rests(runtime, "compensated")
+        env.patience = 90  # The server deletes in the background, once its queues have caught up.
+        await env.until(first_entry, lambda kind: kind == "run.reverted")
+        await runtime.resume(env.id)
+        await env.rests(runtime, "compensated")
 
 
 async def test_an_outcome_waits_out_an_outage_and_so_does_whoever_waits(server):
-    rig = Rig(Backend(server.url, slowness=4))
-    script = Script(rig, do("a"), do("b", undo=Undo(held=True)), do("c", Body("reject")))
+    env = Env(Backend(server.url, slowness=4))
+    script = Script(env, do("a"), do("b", undo=UndoBody(held=True)), do("c", Body("reject")))
     async with script.started(lease=30) as runtime, anyio.create_task_group() as tasks:
-        tasks.start_soon(rig.rests, runtime, "compensated")
+        tasks.start_soon(env.rests, runtime, "compensated")
         await script.begins("~b")
         server.kill()
         script.release("~b")
-        await script.hears("a b c ~b")
-        await rig.until(runtime.health, lambda health: not health.ok)
+        await script.expect_soon("a b c ~b")
+        await env.until(runtime.health, lambda health: not health.ok)
         await anyio.to_thread.run_sync(server.start)
     script.expect("~a")
 
 
 async def test_a_worker_that_stops_is_started_again(url):
-    rig = Rig(Backend(url))
-    script = Script(rig, do("a"))
+    env = Env(Backend(url))
+    script = Script(env, do("a"))
     async with script.connect() as runtime:
         (worker,) = runtime._engine._workers._workers.values()
         await worker.shutdown()
-        await runtime.run(script.saga, timeout=rig.patience)
+        await runtime.run(script.saga, timeout=env.patience)
     script.expect("a")

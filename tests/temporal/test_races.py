@@ -12,7 +12,7 @@ from axil import Wait
 from axil.backends.temporal import wire
 from axil.backends.temporal.workflow import SagaWorkflow
 from axil.testing.conformance import Backend
-from axil.testing.conformance.rig import Rig
+from axil.testing.conformance.env import Env
 from axil.testing.conformance.script import COPES, REQUIRES, Body, Script, do
 from tests.temporal.namespaces import client_of
 
@@ -21,13 +21,13 @@ A = do("a")
 
 
 @pytest.fixture
-def rig(url):
-    return Rig(Backend(url))
+def env(url):
+    return Env(Backend(url))
 
 
 @pytest.fixture
-async def handle(url, rig):
-    handle = (await client_of(url)).get_workflow_handle(rig.id)
+async def handle(url, env):
+    handle = (await client_of(url)).get_workflow_handle(env.id)
     yield handle
     await Replayer(workflows=[SagaWorkflow]).replay_workflow(await handle.fetch_history())
 
@@ -57,37 +57,37 @@ def together(handle, monkeypatch):
     return together
 
 
-async def reported(rig, handle):
-    await rig.until(handle.describe, lambda found: not found.raw_description.pending_activities)
+async def reported(env, handle):
+    await env.until(handle.describe, lambda found: not found.raw_description.pending_activities)
 
 
-async def test_an_answer_starts_a_step_that_a_failure_takes_back(rig, handle, together):
+async def test_an_answer_starts_a_step_that_a_failure_takes_back(env, handle, together):
     waits = do("w", undo=COPES, wait=Wait(str), after=["a"])
     fails = do("b", Body("reject", held=True), after=["a"])
-    script = Script(rig, A, waits, fails, do("c", after=["w"]))
+    script = Script(env, A, waits, fails, do("c", after=["w"]))
     async with script.started() as runtime, anyio.create_task_group() as tasks:
-        await rig.reaches(runtime, "waiting", "w")
+        await env.reaches(runtime, "waiting", "w")
         await script.begins("b")
         async with together():
-            tasks.start_soon(runtime.complete_step, rig.id, "w", "w done")
+            tasks.start_soon(runtime.complete_step, env.id, "w", "w done")
             script.release("b")
-            await reported(rig, handle)
-        await rig.rests(runtime, "compensated")
+            await reported(env, handle)
+        await env.rests(runtime, "compensated")
     calls = [str(call) for call in script.ended]
     assert calls[-2:] == ["~w(result)", "~a"]
     assert calls.count("c") == calls.count("~c")
 
 
 @pytest.mark.parametrize("first", ["cancel", "outcome"])
-async def test_temporals_cancel_comes_with_an_outcome(rig, handle, together, first):
-    script = Script(rig, A, do("b", Body(held=True), REQUIRES), do("c"))
+async def test_temporals_cancel_comes_with_an_outcome(env, handle, together, first):
+    script = Script(env, A, do("b", Body(held=True), REQUIRES), do("c"))
     async with script.started() as runtime:
         await script.begins("b")
         async with together():
             if first == "cancel":
                 await handle.cancel()
             script.release("b")
-            await reported(rig, handle)
+            await reported(env, handle)
             await handle.cancel()
-        await rig.rests(runtime, "compensated")
+        await env.rests(runtime, "compensated")
     script.expect("a b ~b(result) ~a")

@@ -19,7 +19,7 @@ from temporalio.worker import Replayer
 from axil import Wait
 from axil.backends.temporal.workflow import SagaWorkflow
 from axil.testing.conformance import Backend
-from axil.testing.conformance.rig import NEVER, Rig
+from axil.testing.conformance.env import NEVER, Env
 from axil.testing.conformance.script import COPES, Body, Script, do
 from tests.temporal.namespaces import client_of, fresh_namespace
 
@@ -28,54 +28,54 @@ FOLDER = Path(__file__).with_name("histories")
 A, WAITS = do("a"), do("w", undo=COPES, wait=Wait(str))
 
 
-async def retries_and_rollback(rig, client):
+async def retries_and_rollback(env, client):
     flaky, items = Body("error ok", attempts=2), {"each": lambda: ["x", "y"]}
     steps = [A, do("b", flaky, delay=0.01), do("c", **items), do("d", "reject")]
-    async with Script(rig, *steps, deadline=NEVER).started() as runtime:
-        await rig.rests(runtime, "compensated")
+    async with Script(env, *steps, deadline=NEVER).started() as runtime:
+        await env.rests(runtime, "compensated")
 
 
-async def answer_child_and_revert(rig, client):
-    script = Script(rig, A, name="child")
+async def answer_child_and_revert(env, client):
+    script = Script(env, A, name="child")
     script.define(do("b", undo=None, saga=script.saga), WAITS)
     async with script.started() as runtime:
-        await rig.reaches(runtime, "waiting", "w")
-        await runtime.complete_step(rig.id, "w", "yes")
-        await rig.rests(runtime, "completed")
-        await closed(rig, client)
-        await runtime.revert(rig.id)
-        await rig.rests(runtime, "compensated")
-        await closed(rig, client)
+        await env.reaches(runtime, "waiting", "w")
+        await runtime.complete_step(env.id, "w", "yes")
+        await env.rests(runtime, "completed")
+        await closed(env, client)
+        await runtime.revert(env.id)
+        await env.rests(runtime, "compensated")
+        await closed(env, client)
 
 
-async def shutdown_and_cancel(rig, client):
-    script = Script(rig, A, do("b", Body(held=True), COPES))
+async def shutdown_and_cancel(env, client):
+    script = Script(env, A, do("b", Body(held=True), COPES))
     async with script.started():
         await script.begins("b")
     async with script.connect() as runtime:
         await script.begins("b", 2)
-        await client.get_workflow_handle(rig.id).cancel()
-        await rig.records(runtime, "run.cancelled")
+        await client.get_workflow_handle(env.id).cancel()
+        await env.records(runtime, "run.cancelled")
         script.release("b")
-        await rig.rests(runtime, "compensated")
+        await env.rests(runtime, "compensated")
 
 
-async def lookup_and_deploy(rig, client):
-    old = Script(rig, do("a", undo=None), WAITS, do("c", "error"))
-    new = Script(rig, A, WAITS, do("c", "error", lookup="reject"))
+async def lookup_and_deploy(env, client):
+    old = Script(env, do("a", undo=None), WAITS, do("c", "error"))
+    new = Script(env, A, WAITS, do("c", "error", lookup="reject"))
     async with old.started() as runtime:
-        await rig.reaches(runtime, "waiting", "w")
+        await env.reaches(runtime, "waiting", "w")
     async with new.connect() as runtime:
-        await runtime.complete_step(rig.id, "w", "yes")
-        await rig.rests(runtime, "compensated")
+        await runtime.complete_step(env.id, "w", "yes")
+        await env.rests(runtime, "compensated")
 
 
 CASES = [retries_and_rollback, answer_child_and_revert, shutdown_and_cancel, lookup_and_deploy]
 
 
-async def closed(rig, client):
+async def closed(env, client):
     await asyncio.sleep(1)
-    await rig.until(
+    await env.until(
         lambda: client.count_workflows("ExecutionStatus='Running'"), lambda n: not n.count
     )
 
@@ -94,22 +94,22 @@ async def test_a_recorded_history_replays(file):
 
 
 async def test_a_history_replays_after_its_class_has_been_edited(url):
-    rig = Rig(Backend(url))
-    before, after = Script(rig, A, WAITS, do("c")), Script(rig, do("c"), do("new"), WAITS, A)
+    env = Env(Backend(url))
+    before, after = Script(env, A, WAITS, do("c")), Script(env, do("c"), do("new"), WAITS, A)
     async with before.started() as runtime:
-        await rig.reaches(runtime, "waiting")
+        await env.reaches(runtime, "waiting")
     async with after.connect() as runtime:
-        await runtime.complete_step(rig.id, "w", "yes")
-        await rig.rests(runtime, "completed")
+        await runtime.complete_step(env.id, "w", "yes")
+        await env.rests(runtime, "completed")
     after.expect("c")
-    await replay(await (await client_of(url)).get_workflow_handle(rig.id).fetch_history())
+    await replay(await (await client_of(url)).get_workflow_handle(env.id).fetch_history())
 
 
 async def record(case):
     url = fresh_namespace()
-    rig, client = Rig(Backend(url)), await client_of(url)
-    await case(rig, client)
-    await closed(rig, client)
+    env, client = Env(Backend(url)), await client_of(url)
+    await case(env, client)
+    await closed(env, client)
     histories = [history async for history in client.list_workflows().map_histories()]
     for number, history in enumerate(histories):
         data = gzip.compress(history.to_json().encode(), mtime=0)

@@ -8,7 +8,7 @@ import pytest
 pytest.register_assert_rewrite(*(m.name for m in pkgutil.iter_modules(__path__, f"{__name__}.")))
 
 from axil.testing.conformance.broker import BrokerServer, BrokerSuite  # noqa: E402
-from axil.testing.conformance.rig import Backend  # noqa: E402
+from axil.testing.conformance.env import Backend  # noqa: E402
 from axil.testing.conformance.runtime import RuntimeSuite  # noqa: E402
 from axil.testing.conformance.store import StoreSuite  # noqa: E402
 

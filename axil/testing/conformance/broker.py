@@ -105,7 +105,7 @@ def listener(type: str, name: str = "listen", *, inbox: bool = True) -> Any:
     once: Callable[[Any], Callable[..., Awaitable[None]]]
     once = axil.inbox if inbox else lambda method: method
 
-    class Listener:
+    class RecordingService:
         def __init__(self) -> None:
             self.events: list[axil.Event] = []
             self.broken = False
@@ -122,7 +122,7 @@ def listener(type: str, name: str = "listen", *, inbox: bool = True) -> Any:
                 raise RuntimeError("broken")
             self.events.append(event)
 
-    return Listener()
+    return RecordingService()
 
 
 Connect = Callable[..., AbstractAsyncContextManager[axil.Runtime]]
@@ -184,14 +184,14 @@ class BrokerSuite:
                 assert not await reader.receive(1)
 
     async def test_a_backlog_from_many_tasks_keeps_its_order(self, server: BrokerServer) -> None:
-        async def lane(key: int) -> None:
+        async def publish_key(key: int) -> None:
             for n in range(30):
                 await link.publish("t", b"%d %d %s" % (key, n, b"x" * 8000))
 
         async with server.link("a", "t") as link:
             async with anyio.create_task_group() as tasks:
                 for key in range(32):
-                    tasks.start_soon(lane, key)
+                    tasks.start_soon(publish_key, key)
             got = [body.split() for body in await read(link, ["t"], 32 * 30)]
         for key in range(32):
             assert [int(n) for k, n, _ in got if int(k) == key] == list(range(30))
@@ -307,8 +307,8 @@ class BrokerSuite:
         async with connect("asleep", asleep):
             await until(lambda: len(asleep.events) >= 100)
         for service in (awake, asleep):
-            in_lines = sorted(service.payloads, key=lambda n: n % 5)
-            assert in_lines == [n for key in range(5) for n in range(key, 100, 5)]
+            by_key = sorted(service.payloads, key=lambda n: n % 5)
+            assert by_key == [n for key in range(5) for n in range(key, 100, 5)]
 
     async def test_work_resumes_after_a_deletion(
         self, server: BrokerServer, connect: Connect

@@ -12,8 +12,8 @@ import attrs
 import pytest
 
 from axil import Context, PayloadError, Reject, Result, RunNotFound, compensate, retry, saga, step
-from axil.testing.conformance.rig import Cases, Rig
-from axil.testing.conformance.script import Body, Script, Undo, do
+from axil.testing.conformance.env import Cases, Env
+from axil.testing.conformance.script import Body, Script, UndoBody, do
 
 
 class Size(enum.Enum):
@@ -22,14 +22,14 @@ class Size(enum.Enum):
 
 
 @dataclass
-class Line:
+class OrderLine:
     sku: str
     size: Size
 
 
 @attrs.define
-class Order:
-    lines: list[Line]
+class TypedOrder:
+    lines: list[OrderLine]
     total: Decimal
 
 
@@ -62,9 +62,9 @@ RAISED = {
 
 
 class CallingCases(Cases):
-    async def test_parameters_are_filled_by_name(self, rig: Rig) -> None:
-        @saga(rig.name("named"))
-        class Named:
+    async def test_parameters_are_filled_by_name(self, env: Env) -> None:
+        @saga(env.name("named"))
+        class ByName:
             @step("first-step")
             async def first(self, number: int) -> int:
                 return number + 1
@@ -91,24 +91,24 @@ class CallingCases(Cases):
                 return [number, first, again, skipped, failed, anything.step]
 
         loop_thread = threading.current_thread()
-        async with rig.connect(Named()) as runtime:
-            run = await runtime.run(Named, 1, id=rig.id, timeout=rig.patience)
-            assert run.result_of(Named.last) == [1, 2, 2, None, None, "last"]
+        async with env.connect(ByName()) as runtime:
+            run = await runtime.run(ByName, 1, id=env.id, timeout=env.patience)
+            assert run.result_of(ByName.last) == [1, 2, 2, None, None, "last"]
 
-    async def test_the_context(self, rig: Rig) -> None:
-        a = do("a", Body("error ok", attempts=2), Undo("error ok", attempts=2))
-        script = Script(rig, a, do("b", "reject"))
+    async def test_the_context(self, env: Env) -> None:
+        a = do("a", Body("error ok", attempts=2), UndoBody("error ok", attempts=2))
+        script = Script(env, a, do("b", "reject"))
         async with script.started() as runtime:
-            await rig.rests(runtime, "compensated")
+            await env.rests(runtime, "compensated")
         contexts = [call.ctx for call in script.begun]
-        assert {(ctx.run_id, ctx.saga) for ctx in contexts} == {(rig.id, rig.name("saga"))}
+        assert {(ctx.run_id, ctx.saga) for ctx in contexts} == {(env.id, env.name("saga"))}
         assert [f"{ctx.step}{ctx.attempt}" for ctx in contexts] == ["a1", "a2", "b1", "a1", "a2"]
         errors = [ctx.error and ctx.error.message for ctx in contexts]
         assert errors == [None, None, None, "b refused", "b refused"]
         assert len({ctx.token for ctx in contexts}) == 3
 
-    async def test_a_step_can_use_its_runtime(self, rig: Rig) -> None:
-        @saga(rig.name("curious"))
+    async def test_a_step_can_use_its_runtime(self, env: Env) -> None:
+        @saga(env.name("curious"))
         class Curious:
             @step
             async def in_task(self, ctx: Context) -> str:
@@ -118,40 +118,39 @@ class CallingCases(Cases):
             def in_thread(self, ctx: Context) -> str:
                 return str(ctx.runtime.get(ctx.run_id).results["in_task"])
 
-        async with rig.connect(Curious) as runtime:
-            assert (await runtime.run(Curious, id=rig.id, timeout=rig.patience)).result == "running"
+        async with env.connect(Curious) as runtime:
+            assert (await runtime.run(Curious, id=env.id, timeout=env.patience)).result == "running"
 
-    async def test_idempotency_keys_are_stable_and_distinct(self, rig: Rig) -> None:
-        a = do("a", Body("error ok", attempts=2), Undo("error ok", attempts=2))
-        script = Script(rig, a, do("b", "reject"))
+    async def test_idempotency_keys_are_stable_and_distinct(self, env: Env) -> None:
+        a = do("a", Body("error ok", attempts=2), UndoBody("error ok", attempts=2))
+        script = Script(env, a, do("b", "reject"))
         async with script.started() as runtime:
-            await rig.rests(runtime, "compensated")
-            await rig.rests(runtime, "compensated", await runtime.start(script.saga))
+            await env.rests(runtime, "compensated")
+            await env.rests(runtime, "compensated", await runtime.start(script.saga))
         keys = {((c.ctx.run_id, c.label), c.ctx.idempotency_key) for c in script.begun}
         assert len(keys) == len(dict(keys)) == len({key for _, key in keys}) == 6
 
     @pytest.mark.parametrize(("does", "keys"), [("reject", 2), ("reset", 2), ("error", 1)])
     async def test_a_resume_renews_the_keys_of_what_was_undone_or_rejected(
-        self, rig: Rig, does: str, keys: int
+        self, env: Env, does: str, keys: int
     ) -> None:
-        script = Script(rig, do("a", checkpoint=True), do("b"), do("c", does))
+        script = Script(env, do("a", checkpoint=True), do("b"), do("c", does))
         async with script.started() as runtime:
-            await rig.rests(runtime, "suspended")
-            await runtime.resume(rig.id)
-            await rig.rests(runtime, "suspended")
+            await env.rests(runtime, "suspended")
+            await runtime.resume(env.id)
+            await env.rests(runtime, "suspended")
         assert [len(set(script.keys(label))) for label in ("b", "~b", "c")] == [2, 2, keys]
 
-    async def test_a_condition_is_evaluated_once(self, rig: Rig) -> None:
+    async def test_a_condition_is_evaluated_once(self, env: Env) -> None:
         answers = [False, True]
-        script = Script(rig, do("a", Body("error ok", attempts=2), when=lambda: answers.pop()))
+        script = Script(env, do("a", Body("error ok", attempts=2), when=lambda: answers.pop()))
         async with script.started() as runtime:
-            await rig.rests(runtime, "completed")
-            script.expect("a a")
+            await script.rests(runtime, "completed", "a a")
             assert answers == [False]
 
-    async def test_the_class_gives_its_steps_a_default_retry(self, rig: Rig) -> None:
-        @saga(rig.name("persistent"))
-        @retry(attempts=None, delay=rig.moment / 100, backoff=1)
+    async def test_the_class_gives_its_steps_a_default_retry(self, env: Env) -> None:
+        @saga(env.name("persistent"))
+        @retry(attempts=None, delay=env.moment / 100, backoff=1)
         class Persistent:
             @step
             async def knock(self, ctx: Context) -> int:
@@ -159,11 +158,11 @@ class CallingCases(Cases):
                     raise RuntimeError("nobody home")
                 return ctx.attempt
 
-        async with rig.connect(Persistent) as runtime:
-            assert (await runtime.run(Persistent, id=rig.id, timeout=rig.patience)).result == 10
+        async with env.connect(Persistent) as runtime:
+            assert (await runtime.run(Persistent, id=env.id, timeout=env.patience)).result == 10
 
-    async def test_plain_values_keep_their_types(self, rig: Rig) -> None:
-        @saga(rig.name("echo"))
+    async def test_plain_values_keep_their_types(self, env: Env) -> None:
+        @saga(env.name("echo"))
         class Echo:
             @step
             async def first(self, value: Any) -> Any:
@@ -173,63 +172,62 @@ class CallingCases(Cases):
             async def second(self, first: Any) -> Any:
                 return first
 
-        async with rig.connect(Echo) as runtime, rig.client(runtime) as client:
-            await client.start(Echo, UNANNOTATED, id=rig.id)
-            run = await rig.rests(client, "completed")
+        async with env.connect(Echo) as runtime, env.client(runtime) as client:
+            await client.start(Echo, UNANNOTATED, id=env.id)
+            run = await env.rests(client, "completed")
             assert run.input == run.result == UNANNOTATED
             assert list(map(type, run.result)) == list(map(type, UNANNOTATED))
 
-    async def test_every_call_gets_its_own_typed_copy(self, rig: Rig) -> None:
-        def fresh() -> Order:
-            return Order([Line("x", Size.LARGE)], Decimal("9.90"))
+    async def test_every_call_gets_its_own_typed_copy(self, env: Env) -> None:
+        def fresh() -> TypedOrder:
+            return TypedOrder([OrderLine("x", Size.LARGE)], Decimal("9.90"))
 
         seen: list[bool] = []
 
-        def spoil(*orders: Order) -> None:
+        def spoil(*orders: TypedOrder) -> None:
             for order in orders:
                 seen.append(order == fresh())
                 order.lines.clear()
 
-        @saga(rig.name("spoiler"))
+        @saga(env.name("spoiler"))
         class Spoiler:
             @step
-            async def copy(self, order: Order) -> Order:
+            async def copy(self, order: TypedOrder) -> TypedOrder:
                 spoil(order)
                 return returned
 
             @step
-            @retry(attempts=2, delay=rig.moment / 10)
-            async def use(self, order: Order, copy: Order) -> None:
+            @retry(attempts=2, delay=env.moment / 10)
+            async def use(self, order: TypedOrder, copy: TypedOrder) -> None:
                 returned.lines.clear()
                 spoil(order, copy)
                 raise RuntimeError("again")
 
             @compensate(copy)
-            async def undo(self, order: Order, copy: Order) -> None:
+            async def undo(self, order: TypedOrder, copy: TypedOrder) -> None:
                 spoil(order, copy)
 
         given, returned = fresh(), fresh()
-        async with rig.connect(Spoiler) as runtime:
-            await runtime.start(Spoiler, given, id=rig.id)
+        async with env.started(Spoiler, given) as runtime:
             spoil(given)
-            run = await rig.rests(runtime, "compensated")
-            spoil(run.input, run.result_of(Spoiler.copy), (await runtime.get(rig.id)).input)
+            run = await env.rests(runtime, "compensated")
+            spoil(run.input, run.result_of(Spoiler.copy), (await runtime.get(env.id)).input)
             assert seen == [True] * 11
 
     @pytest.mark.parametrize("order", [object(), 5], ids=["unstorable", "mistyped"])
-    async def test_a_bad_input_starts_nothing(self, rig: Rig, order: object) -> None:
-        script = Script(rig, do("a"))
+    async def test_a_bad_input_starts_nothing(self, env: Env, order: object) -> None:
+        script = Script(env, do("a"))
         async with script.connect() as runtime:
             with pytest.raises(PayloadError, match="input"):
-                await runtime.start(script.saga, order, id=rig.id)
+                await runtime.start(script.saga, order, id=env.id)
             with pytest.raises(RunNotFound):
-                await runtime.get(rig.id)
+                await runtime.get(env.id)
 
     @pytest.mark.parametrize("what", ["object", "too large"])
-    async def test_an_unstorable_result_is_in_doubt(self, rig: Rig, what: str) -> None:
+    async def test_an_unstorable_result_is_in_doubt(self, env: Env, what: str) -> None:
         calls = []
 
-        @saga(rig.name("unstorable"))
+        @saga(env.name("unstorable"))
         class Unstorable:
             @step
             @retry(attempts=3)
@@ -241,18 +239,17 @@ class CallingCases(Cases):
             async def undo(self) -> None:
                 calls.append("undo")
 
-        async with rig.connect(Unstorable) as runtime:
-            await runtime.start(Unstorable, id=rig.id)
-            error = (await rig.rests(runtime, "compensated")).error
+        async with env.started(Unstorable) as runtime:
+            error = (await env.rests(runtime, "compensated")).error
             assert error and error.type == "PayloadError" and "make" in error.message
             assert calls == ["make", "undo"]
 
     @pytest.mark.parametrize("raised", RAISED)
-    async def test_which_errors_leave_doubt(self, rig: Rig, raised: str) -> None:
+    async def test_which_errors_leave_doubt(self, env: Env, raised: str) -> None:
         make, in_doubt = RAISED[raised]
         undone, refused = [], isinstance(make(), Reject)
 
-        @saga(rig.name("raising"))
+        @saga(env.name("raising"))
         class Raising:
             @step
             async def call(self) -> None:
@@ -262,10 +259,9 @@ class CallingCases(Cases):
             async def undo(self) -> None:
                 undone.append(True)
 
-        async with rig.connect(Raising) as runtime:
-            await runtime.start(Raising, id=rig.id)
+        async with env.started(Raising) as runtime:
             error = (
-                await rig.rests(runtime, "compensated" if in_doubt or refused else "stuck")
+                await env.rests(runtime, "compensated" if in_doubt or refused else "stuck")
             ).error
             assert error and error.type == type(make()).__name__
             assert len(undone) == in_doubt

@@ -11,16 +11,16 @@ import sniffio
 
 from axil import Context, Reject, compensate, lookup, retry, saga, step, timeout
 from axil.core import cancellation
-from axil.testing.conformance.rig import NEVER, Cases, Rig
+from axil.testing.conformance.env import NEVER, Cases, Env
 
 Hang = Callable[[], Awaitable[None]]
 
 
-class Witness:
+class HangingCalls:
     """Makes calls that hang until they are cancelled, and notes how they end."""
 
-    def __init__(self, rig: Rig) -> None:
-        self._rig, self.began = rig, anyio.Event()
+    def __init__(self, env: Env) -> None:
+        self._env, self.began = env, anyio.Event()
         self.seen: list[str] = []
 
     async def hang(self) -> None:
@@ -30,14 +30,14 @@ class Witness:
         finally:
             # On trio it is the user's part to shield a clean-up.
             with anyio.CancelScope(shield=sniffio.current_async_library() == "trio"):
-                await anyio.sleep(self._rig.moment)
-                await anyio.sleep(self._rig.moment)
+                await anyio.sleep(self._env.moment)
+                await anyio.sleep(self._env.moment)
             self.seen.append("cleaned up")
 
     def saga(self, body: Hang, limit: float) -> type:
         seen = self.seen
 
-        @saga(self._rig.name("hanging"))
+        @saga(self._env.name("hanging"))
         class Hanging:
             @step(settle=0)
             @timeout(limit)
@@ -51,10 +51,9 @@ class Witness:
         return Hanging
 
     async def times_out(self, body: Hang, status: str = "compensated") -> list[str]:
-        hanging = self.saga(body, self._rig.limit)
-        async with self._rig.connect(hanging) as runtime:
-            await runtime.start(hanging, id=self._rig.id)
-            run = await self._rig.rests(runtime, status)
+        hanging = self.saga(body, self._env.limit)
+        async with self._env.started(hanging) as runtime:
+            run = await self._env.rests(runtime, status)
         assert (run.error and run.error.type) == (None if status == "completed" else "TimeoutError")
         return self.seen
 
@@ -126,44 +125,44 @@ def _needs_asyncio() -> None:
 
 
 class CleanupCases(Cases):
-    async def test_a_timed_out_step_cleans_up_before_its_compensation(self, rig: Rig) -> None:
-        witness = Witness(rig)
-        assert await witness.times_out(witness.hang) == ["cleaned up", "undone"]
+    async def test_a_timed_out_step_cleans_up_before_its_compensation(self, env: Env) -> None:
+        calls = HangingCalls(env)
+        assert await calls.times_out(calls.hang) == ["cleaned up", "undone"]
 
     @pytest.mark.parametrize("around", AROUND, ids=lambda around: around.__name__.strip("_"))
     async def test_a_clean_up_may_await_whatever_is_around_it(
-        self, rig: Rig, around: Callable[[Hang], Awaitable[None]]
+        self, env: Env, around: Callable[[Hang], Awaitable[None]]
     ) -> None:
         _needs_asyncio()
-        witness = Witness(rig)
-        assert await witness.times_out(lambda: around(witness.hang)) == ["cleaned up", "undone"]
+        calls = HangingCalls(env)
+        assert await calls.times_out(lambda: around(calls.hang)) == ["cleaned up", "undone"]
 
-    async def test_a_timeout_waits_for_a_shielded_block(self, rig: Rig) -> None:
-        witness = Witness(rig)
+    async def test_a_timeout_waits_for_a_shielded_block(self, env: Env) -> None:
+        calls = HangingCalls(env)
 
         async def body() -> None:
             with anyio.CancelScope(shield=True):
-                await anyio.sleep(rig.limit * 1.5)
-            witness.seen.append("committed")
-            await witness.hang()
+                await anyio.sleep(env.limit * 1.5)
+            calls.seen.append("committed")
+            await calls.hang()
 
-        assert await witness.times_out(body) == ["committed", "cleaned up", "undone"]
+        assert await calls.times_out(body) == ["committed", "cleaned up", "undone"]
 
     async def test_a_step_that_swallows_its_cancellation_and_returns_is_done(
-        self, rig: Rig
+        self, env: Env
     ) -> None:
-        witness = Witness(rig)
+        calls = HangingCalls(env)
 
         async def body() -> None:
             with suppress(anyio.get_cancelled_exc_class()):
-                await witness.hang()
+                await calls.hang()
 
-        assert await witness.times_out(body, "completed") == ["cleaned up"]
+        assert await calls.times_out(body, "completed") == ["cleaned up"]
 
     async def test_the_time_for_cleaning_up_is_bounded(
-        self, rig: Rig, monkeypatch: pytest.MonkeyPatch
+        self, env: Env, monkeypatch: pytest.MonkeyPatch
     ) -> None:
-        monkeypatch.setattr(cancellation, "CLEANUP", rig.moment)
+        monkeypatch.setattr(cancellation, "CLEANUP", env.moment)
 
         async def body() -> None:
             for _ in range(3):
@@ -171,19 +170,19 @@ class CleanupCases(Cases):
                     await anyio.sleep_forever()
             await anyio.sleep_forever()
 
-        assert await Witness(rig).times_out(body) == ["undone"]
+        assert await HangingCalls(env).times_out(body) == ["undone"]
 
     async def test_a_lookup_and_a_compensation_clean_up_before_their_retries(
-        self, rig: Rig
+        self, env: Env
     ) -> None:
-        witness = Witness(rig)
+        calls = HangingCalls(env)
 
         async def hang_once(ctx: Context, name: str) -> None:
-            witness.seen.append(name)
+            calls.seen.append(name)
             if ctx.attempt == 1:
-                await witness.hang()
+                await calls.hang()
 
-        @saga(rig.name("retrying"))
+        @saga(env.name("retrying"))
         class Retrying:
             @step(settle=0)
             async def act(self) -> None:
@@ -194,61 +193,58 @@ class CleanupCases(Cases):
                 raise Reject("no")
 
             @lookup(act)
-            @timeout(rig.limit)
+            @timeout(env.limit)
             @retry(2, delay=0)
             async def find(self, ctx: Context) -> None:
                 await hang_once(ctx, "find")
 
             @compensate(act)
-            @timeout(rig.limit)
+            @timeout(env.limit)
             @retry(2, delay=0)
             async def undo(self, ctx: Context) -> None:
                 await hang_once(ctx, "undo")
 
-        async with rig.connect(Retrying) as runtime:
-            await runtime.start(Retrying, id=rig.id)
-            await rig.rests(runtime, "compensated")
-        assert witness.seen == ["find", "cleaned up", "find", "undo", "cleaned up", "undo"]
+        async with env.started(Retrying) as runtime:
+            await env.rests(runtime, "compensated")
+        assert calls.seen == ["find", "cleaned up", "find", "undo", "cleaned up", "undo"]
 
     @pytest.mark.parametrize("call", ["step", "when", "each"])
-    async def test_a_drain_waits_for_the_clean_up(self, rig: Rig, call: str) -> None:
-        witness = Witness(rig)
+    async def test_a_drain_waits_for_the_clean_up(self, env: Env, call: str) -> None:
+        calls = HangingCalls(env)
 
         async def wanted() -> bool:
             if call == "when":
-                await witness.hang()
+                await calls.hang()
             return True
 
         async def items() -> list[int]:
             if call == "each":
-                await witness.hang()
+                await calls.hang()
             return [1]
 
-        @saga(rig.name("drained"))
+        @saga(env.name("drained"))
         class Drained:
             @step(when=wanted, each=items)
             async def act(self, item: int) -> None:
-                await witness.hang()
+                await calls.hang()
 
-        async with rig.connect(Drained, drain=0) as runtime:
-            await runtime.start(Drained, id=rig.id)
-            await witness.began.wait()
-        assert witness.seen == ["cleaned up"]
+        async with env.started(Drained, drain=0):
+            await calls.began.wait()
+        assert calls.seen == ["cleaned up"]
 
-    async def test_a_drain_does_not_cancel_a_timed_out_step_again(self, rig: Rig) -> None:
-        witness, cancelled = Witness(rig), anyio.Event()
+    async def test_a_drain_does_not_cancel_a_timed_out_step_again(self, env: Env) -> None:
+        calls, cancelled = HangingCalls(env), anyio.Event()
 
         async def body() -> None:
             try:
                 await anyio.sleep_forever()
             finally:
                 cancelled.set()
-                await anyio.sleep(rig.limit)
-                witness.seen.append("cleaned up")
+                await anyio.sleep(env.limit)
+                calls.seen.append("cleaned up")
 
         _needs_asyncio()
-        hanging = witness.saga(body, rig.limit)
-        async with rig.connect(hanging, drain=0) as runtime:
-            await runtime.start(hanging, id=rig.id)
+        hanging = calls.saga(body, env.limit)
+        async with env.started(hanging, drain=0):
             await cancelled.wait()
-        assert witness.seen == ["cleaned up"]
+        assert calls.seen == ["cleaned up"]

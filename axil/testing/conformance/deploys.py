@@ -6,36 +6,30 @@ from typing import Any
 import anyio
 
 from axil import Wait, compensate, saga, step
-from axil.testing.conformance.rig import Cases, Rig, timed
-from axil.testing.conformance.script import COPES, REQUIRES, Body, Script, Undo, do
+from axil.testing.conformance.env import Cases, Env, reconnects, timed
+from axil.testing.conformance.script import COPES, REQUIRES, Body, Script, UndoBody, do
 
 A, C = do("a"), do("c")
 B_WAITS = do("b", wait=Wait(str))
 
 
-async def park(rig: Rig, cls: type) -> None:
-    """Start a run, let it get to its wait, and shut the worker down."""
-    async with rig.connect(cls) as runtime:
-        await runtime.start(cls, id=rig.id)
-        await rig.reaches(runtime, "waiting")
-
-
 class DeployCases(Cases):
-    async def test_parked_answered_and_finished_by_three_connections(self, rig: Rig) -> None:
+    @reconnects
+    async def test_parked_answered_and_finished_by_three_connections(self, env: Env) -> None:
         @dataclass
-        class Hold:
+        class Reservation:
             id: str
 
         @dataclass
-        class MovedHold:
+        class MovedReservation:
             id: str
             shelf: int = 7
 
-        @saga(rig.name("shop"))
+        @saga(env.name("shop"))
         class Before:
             @step
-            async def reserve(self) -> Hold:
-                return Hold("h1")
+            async def reserve(self) -> Reservation:
+                return Reservation("h1")
 
             @step(wait=Wait(int))
             async def pay(self) -> None: ...
@@ -47,7 +41,7 @@ class DeployCases(Cases):
             @compensate(reserve)
             async def release(self) -> None: ...
 
-        @saga(rig.name("shop"))
+        @saga(env.name("shop"))
         class After:
             @step
             async def screen(self) -> str:
@@ -57,125 +51,116 @@ class DeployCases(Cases):
             async def pay(self) -> None: ...
 
             @step("hold", was=["reserve"])
-            async def hold(self) -> MovedHold:
+            async def hold(self) -> MovedReservation:
                 raise AssertionError("This step's outcome is stored.")
 
             @step
-            async def ship(self, hold: MovedHold, pay: int, screen: str = "unscreened") -> str:
+            async def ship(
+                self, hold: MovedReservation, pay: int, screen: str = "unscreened"
+            ) -> str:
                 return f"{hold.id} {hold.shelf} {pay} {screen}"
 
             @compensate(hold)
-            async def release(self, hold: MovedHold) -> None:
+            async def release(self, hold: MovedReservation) -> None:
                 released.append(hold)
 
-        released: list[MovedHold] = []
-        if await rig.forgets(Before):
-            return
-        await park(rig, Before)
-        async with rig.connect(worker=False) as client:
-            if not rig.lacks("workerless-control"):
-                assert await client.complete_step(rig.id, "pay", 30) is True
-            async with rig.connect(After) as runtime:
-                first = await client.complete_step(rig.id, "pay", 30)
-                assert first is rig.lacks("workerless-control")
-                run = await rig.rests(runtime, "completed")
+        released: list[MovedReservation] = []
+        async with env.started(Before) as runtime:
+            await env.reaches(runtime, "waiting")
+        async with env.connect(worker=False) as client:
+            if not env.lacks("workerless-control"):
+                assert await client.complete_step(env.id, "pay", 30) is True
+            async with env.connect(After) as runtime:
+                first = await client.complete_step(env.id, "pay", 30)
+                assert first is env.lacks("workerless-control")
+                run = await env.rests(runtime, "completed")
                 assert run.result == "h1 7 30 unscreened"
-                assert run.result_of(After.hold) == MovedHold("h1")
-                await client.revert(rig.id)
-                await rig.rests(client, "compensated")
-                assert released == [MovedHold("h1")]
+                assert run.result_of(After.hold) == MovedReservation("h1")
+                await client.revert(env.id)
+                await env.rests(client, "compensated")
+                assert released == [MovedReservation("h1")]
 
-    async def test_a_run_keeps_its_graph_and_a_new_run_gets_the_new_one(self, rig: Rig) -> None:
+    @reconnects
+    async def test_a_run_keeps_its_graph_and_a_new_run_gets_the_new_one(self, env: Env) -> None:
         last = do("z", "reject")
-        old, new = Script(rig, A, B_WAITS, C, last), Script(rig, C, do("added"), A, B_WAITS, last)
-        if await rig.forgets(old.saga):
-            return
-        await park(rig, old.saga)
+        old, new = Script(env, A, B_WAITS, C, last), Script(env, C, do("added"), A, B_WAITS, last)
+        await old.leave()
         async with new.connect() as runtime:
-            await runtime.complete_step(rig.id, "b", "yes")
-            await rig.rests(runtime, "compensated")
-            new.expect("c z ~c ~b ~a")
+            await runtime.complete_step(env.id, "b", "yes")
+            await new.rests(runtime, "compensated", "c z ~c ~b ~a")
             await runtime.start(new.saga)
-            await new.hears("c added a b")
+            await new.expect_soon("c added a b")
 
-    async def test_a_worker_that_lacks_a_step_leaves_the_run_for_another(self, rig: Rig) -> None:
-        whole, lacking = Script(rig, A, B_WAITS, do("ship")), Script(rig, A, B_WAITS)
-        if await rig.forgets(whole.saga):
-            return
-        await park(rig, whole.saga)
+    @reconnects
+    async def test_a_worker_that_lacks_a_step_leaves_the_run_for_another(self, env: Env) -> None:
+        whole, lacking = Script(env, A, B_WAITS, do("ship")), Script(env, A, B_WAITS)
+        await whole.leave()
         async with lacking.connect() as runtime:
-            await runtime.complete_step(rig.id, "b", "yes")
-            run = await rig.until(lambda: runtime.get(rig.id), lambda run: run.blocked)
+            await runtime.complete_step(env.id, "b", "yes")
+            run = await env.until(lambda: runtime.get(env.id), lambda run: run.blocked)
             assert "ship" in str(run.blocked) and run.error is None
             async with whole.connect() as other:
-                run = await rig.rests(other, "completed")
+                run = await env.rests(other, "completed")
         assert (run.blocked, run.steps["ship"].attempts) == (None, 1)
         whole.expect("a b ship")
         lacking.expect("")
 
-    async def test_a_missing_compensation_is_never_taken_for_done(self, rig: Rig) -> None:
-        whole = Script(rig, do("a", undo=REQUIRES), B_WAITS)
-        lacking = Script(rig, do("a", undo=None), B_WAITS)
-        if await rig.forgets(whole.saga):
-            return
-        await park(rig, whole.saga)
+    @reconnects
+    async def test_a_missing_compensation_is_never_taken_for_done(self, env: Env) -> None:
+        whole = Script(env, do("a", undo=REQUIRES), B_WAITS)
+        lacking = Script(env, do("a", undo=None), B_WAITS)
+        await whole.leave()
         async with lacking.connect() as runtime:
-            await runtime.fail_step(rig.id, "b", "no")
-            run = await rig.until(lambda: runtime.get(rig.id), lambda run: run.blocked)
+            await runtime.fail_step(env.id, "b", "no")
+            run = await env.until(lambda: runtime.get(env.id), lambda run: run.blocked)
             assert run.status != "compensated"
         async with whole.connect() as runtime:
-            await rig.rests(runtime, "compensated")
-            whole.expect("a b ~a(result)")
+            await whole.rests(runtime, "compensated", "a b ~a(result)")
 
-    async def test_a_run_waits_for_a_worker_that_has_its_saga(self, rig: Rig) -> None:
-        ours, theirs = Script(rig, A), Script(rig, C, name="theirs")
-        if await rig.forgets(ours.saga):
-            return
-        async with rig.connect(worker=False) as client, theirs.connect() as stranger:
-            await client.start(ours.saga, id=rig.id)
-            await stranger.run(theirs.saga, timeout=rig.patience)
+    @reconnects
+    async def test_a_run_waits_for_a_worker_that_has_its_saga(self, env: Env) -> None:
+        ours, theirs = Script(env, A), Script(env, C, name="theirs")
+        async with env.connect(worker=False) as client, theirs.connect() as stranger:
+            await client.start(ours.saga, id=env.id)
+            await stranger.run(theirs.saga, timeout=env.patience)
             ours.expect("")
             async with ours.connect():
-                assert (await rig.rests(client, "completed")).steps["a"].attempts == 1
+                assert (await env.rests(client, "completed")).steps["a"].attempts == 1
 
-    async def test_a_shutdown_is_not_a_failure(self, rig: Rig) -> None:
-        script = Script(rig, A, do("b", Body(held=True), COPES), C)
-        if await rig.forgets(script.saga):
-            return
+    @reconnects
+    async def test_a_shutdown_is_not_a_failure(self, env: Env) -> None:
+        script = Script(env, A, do("b", Body(held=True), COPES), C)
         async with script.started():
             await script.begins("b")
         script.release("b")
         async with script.connect() as runtime:
-            await rig.rests(runtime, "completed")
+            await env.rests(runtime, "completed")
         script.expect("a b b c")
         assert (
             len({(call.ctx.attempt, call.ctx.idempotency_key) for call in script.calls("b")}) == 1
         )
 
-    async def test_a_rollback_goes_on_after_a_shutdown(self, rig: Rig) -> None:
-        script = Script(rig, A, do("b", undo=Undo(held=True, attempts=1)), do("c", "reject ok"))
-        if await rig.forgets(script.saga):
-            return
+    @reconnects
+    async def test_a_rollback_goes_on_after_a_shutdown(self, env: Env) -> None:
+        script = Script(env, A, do("b", undo=UndoBody(held=True, attempts=1)), do("c", "reject ok"))
         async with script.started():
             await script.begins("~b")
         script.release("~b")
         async with script.connect() as runtime:
-            await rig.rests(runtime, "compensated")
+            await env.rests(runtime, "compensated")
         script.expect("a b c ~b ~b ~a")
         assert len(set(script.keys("~b"))) == 1
 
+    @reconnects
     @timed
-    async def test_a_long_step_beside_an_idle_worker_runs_once(self, rig: Rig) -> None:
-        script = Script(rig, do("a", Body(held=True)), C)
-        if await rig.forgets(script.saga):
-            return
-        lease = 2 * rig.deadline
-        options: dict[str, Any] = {} if rig.lacks("lease") else {"lease": lease}
+    async def test_a_long_step_beside_an_idle_worker_runs_once(self, env: Env) -> None:
+        script = Script(env, do("a", Body(held=True)), C)
+        lease = 2 * env.deadline
+        options: dict[str, Any] = {} if env.lacks("lease") else {"lease": lease}
         async with script.connect(**options), script.started(**options) as runtime:
             await script.begins("a")
             for _ in range(10):
-                with rig.in_time():  # A process that stalls may rightly lose its lease.
+                with env.in_time():  # A process that stalls may rightly lose its lease.
                     await anyio.sleep(lease / 5)
             script.release("a")
-            await rig.rests(runtime, "completed")
-            script.expect("a c")
+            await script.rests(runtime, "completed", "a c")

@@ -1,7 +1,8 @@
 """Every pair of features, going forward and through a rollback.
 
 The saga is `a`, then the steps with the features, then `z`. The pair shares the step `b`, unless
-that is forbidden: then `b` has one feature and `c` the other. `_Plan` works out what must happen.
+that is forbidden: then `b` has one feature and `c` the other. `_PairPlan` works out what must
+happen.
 """
 
 from collections.abc import Awaitable, Callable
@@ -13,8 +14,8 @@ import attrs
 import pytest
 
 from axil import DefinitionError, Runtime, Wait
-from axil.testing.conformance.rig import NEVER, Cases, Rig, timed
-from axil.testing.conformance.script import COPES, Body, Script, Step, do
+from axil.testing.conformance.env import NEVER, Cases, Env, timed
+from axil.testing.conformance.script import COPES, Body, Script, ScriptStep, do
 
 # The two that stop a rollback come last, so that the other of a pair is before them.
 FEATURES = (
@@ -30,19 +31,19 @@ FORBIDDEN = [
 ]
 
 Action = Callable[[Runtime], Awaitable[object]]
-Beat = str | Action
+Expectation = str | Action
 """Calls that must come next, or something that the case does once they have."""
 
 
-class _Plan:
+class _PairPlan:
     """A saga with some features, and the beats that it must go through."""
 
-    def __init__(self, rig: Rig, *groups: set[str], rollback: bool, renamed: bool = False) -> None:
-        self.rig, self.script, self.rollback, self.renamed = rig, Script(rig), rollback, renamed
+    def __init__(self, env: Env, *groups: set[str], rollback: bool, renamed: bool = False) -> None:
+        self.env, self.script, self.rollback, self.renamed = env, Script(env), rollback, renamed
         self.features = set().union(*groups)
         self.steps = [do("a", Body(held="key" in self.features), COPES, order=0)]
-        self.forward: list[Beat] = ["a"]
-        self.backward: list[Beat] = ["~a(result)"]
+        self.forward: list[Expectation] = ["a"]
+        self.backward: list[Expectation] = ["~a(result)"]
         self.kept = False
         """Whether a checkpoint has been reached."""
         for order, (name, features) in enumerate(zip("bc", groups, strict=False), 1):
@@ -50,8 +51,8 @@ class _Plan:
         self.expires = rollback and "deadline" in self.features and "pivot" not in self.features
         self._finish()
 
-    def define(self, script: Script, steps: list[Step]) -> type:
-        deadline = self.rig.deadline if self.expires else NEVER
+    def define(self, script: Script, steps: list[ScriptStep]) -> type:
+        deadline = self.env.deadline if self.expires else NEVER
         return script.define(
             *steps,
             key=(lambda order: order) if "key" in self.features else None,
@@ -61,13 +62,13 @@ class _Plan:
     def _add(self, name: str, order: int, has: set[str]) -> None:
         # An optional step fails on the way forward, and a pivot is what starts its rollback.
         fails = "pivot" in has if self.rollback else "optional" in has
-        stumbles = ["error"] * len(has & {"retry", "manual"})
-        if stumbles and "timeout" in has:
-            stumbles = ["hang"]
+        failures = ["error"] * len(has & {"retry", "manual"})
+        if failures and "timeout" in has:
+            failures = ["hang"]
         last = "ok"
         if fails and not has & {"wait", "child"}:
             last = "reject" if "pivot" in has else "hang" if "timeout" in has else "reset"
-        step = self._step(name, order, has, [*stumbles, last], fails)
+        step = self._step(name, order, has, [*failures, last], fails)
         self.steps.append(step)
         if "when" in has:
             options = {**step.options, "when": lambda: False, "order": order + 1, "was": ()}
@@ -78,7 +79,7 @@ class _Plan:
         stored = f"old_{name}" if self.renamed and "was" in has else name
         subject = f"{name}.y" if "each" in has else name
         calls = [f"{name}.x"] * ("each" in has) + ["p"] * ("parallel" in has) + [subject]
-        for _ in stumbles:
+        for _ in failures:
             if "manual" in has:
                 item = 1 if "each" in has else None
                 self.forward += [_together(calls, has), self._rests("suspended")]
@@ -94,7 +95,7 @@ class _Plan:
             verb = "fail_step" if fails else "complete_step"
             self.forward += [self._waits(stored), self._calls(verb, name, f"{name} done")]
 
-        answer: list[Beat] = [self._calls("complete_step", name, compensation=True)]
+        answer: list[Expectation] = [self._calls("complete_step", name, compensation=True)]
         answer *= "waiting-undo" in has
         if not fails:
             self.kept |= "checkpoint" in has
@@ -104,16 +105,18 @@ class _Plan:
             self.backward[:0] = [_together(undos, has), *answer]
         elif "optional" in has:
             self.forward += answer
-        elif stumbles:  # The worst attempt counts, so the pivot was not simply rejected.
+        elif failures:  # The worst attempt counts, so the pivot was not simply rejected.
             self.forward += [self._rests("stuck")]
             self.forward += [self._calls("resolve", name, "checked", happened=False)]
 
-    def _step(self, name: str, order: int, has: set[str], does: list[str], fails: bool) -> Step:
+    def _step(
+        self, name: str, order: int, has: set[str], does: list[str], fails: bool
+    ) -> ScriptStep:
         values: dict[str, Any] = {
             "optional": True,
             "when": lambda: True,
             "wait": Wait(str),
-            "delay": self.rig.moment,
+            "delay": self.env.moment,
             "pivot": True,
             "each": lambda: ["x", "y"],
             "was": [f"old_{name}"],
@@ -152,34 +155,34 @@ class _Plan:
         self.steps.append(do("z", does, None, order=9, wait=self.expires))
 
     def _rests(self, status: str) -> Action:
-        return lambda runtime: self.rig.rests(runtime, status)
+        return lambda runtime: self.env.rests(runtime, status)
 
     def _waits(self, step: str) -> Action:
-        return lambda runtime: self.rig.reaches(runtime, "waiting", step)
+        return lambda runtime: self.env.reaches(runtime, "waiting", step)
 
     def _calls(self, verb: str, *arguments: Any, **options: Any) -> Action:
         async def call(runtime: Runtime) -> None:
             if "key" in self.features:
-                assert (await runtime.get(self.rig.name("rival"))).status == "pending"
-            assert await getattr(runtime, verb)(self.rig.id, *arguments, **options) is not False
+                assert (await runtime.get(self.env.name("rival"))).status == "pending"
+            assert await getattr(runtime, verb)(self.env.id, *arguments, **options) is not False
 
         return call
 
     async def start(self, runtime: Runtime, saga: type) -> None:
-        await runtime.start(saga, self.rig.id, id=self.rig.id)
+        await runtime.start(saga, self.env.id, id=self.env.id)
         if "key" in self.features:
-            await runtime.start(saga, self.rig.id, id=self.rig.name("rival"))
-            self.script.release(self.rig.id)
+            await runtime.start(saga, self.env.id, id=self.env.name("rival"))
+            self.script.release(self.env.id)
 
-    async def follow(self, runtime: Runtime, beats: list[Beat]) -> str:
+    async def follow(self, runtime: Runtime, expectations: list[Expectation]) -> str:
         """Returns the calls that are still to come after the last action."""
         calls = ""
-        for beat in beats:
-            if isinstance(beat, str):
-                calls += f" {beat}"
+        for expected in expectations:
+            if isinstance(expected, str):
+                calls += f" {expected}"
             else:
-                await self.script.hears(calls)
-                await beat(runtime)
+                await self.script.expect_soon(calls)
+                await expected(runtime)
                 calls = ""
         return calls
 
@@ -188,21 +191,21 @@ def _together(calls: list[str], has: set[str]) -> str:
     return f"{{{' '.join(calls)}}}" if has & {"each", "parallel"} else " ".join(calls)
 
 
-def _before_renaming(step: Step) -> Step:
+def _before_renaming(step: ScriptStep) -> ScriptStep:
     was = step.options.get("was") or [step.name]
     return attrs.evolve(step, name=was[0], options={**step.options, "was": ()})
 
 
 class PairCases(Cases):
     @pytest.mark.parametrize("pair", FORBIDDEN, ids="+".join)
-    async def test_forbidden_pair(self, rig: Rig, pair: tuple[str, str]) -> None:
-        plan = _Plan(rig, set(pair), rollback=False)
+    async def test_forbidden_pair(self, env: Env, pair: tuple[str, str]) -> None:
+        plan = _PairPlan(env, set(pair), rollback=False)
         with pytest.raises(DefinitionError, match=r"\bb\b"):
             plan.define(plan.script, plan.steps)
 
     @pytest.mark.parametrize("feature", ["key", "pivot", "checkpoint"])
-    async def test_forbidden_in_a_child(self, rig: Rig, feature: str) -> None:
-        plan = _Plan(rig, {feature}, rollback=False)
+    async def test_forbidden_in_a_child(self, env: Env, feature: str) -> None:
+        plan = _PairPlan(env, {feature}, rollback=False)
         child = plan.define(plan.script, plan.steps)
         with pytest.raises(DefinitionError, match=feature):
             plan.script.define(do("b", undo=None, saga=child), name="parent")
@@ -210,27 +213,27 @@ class PairCases(Cases):
     @pytest.mark.parametrize("way", ["forward", "rollback"])
     @pytest.mark.parametrize("pair", list(combinations(FEATURES, 2)), ids="+".join)
     @timed
-    async def test_pair(self, rig: Rig, pair: tuple[str, str], way: str) -> None:
+    async def test_pair(self, env: Env, pair: tuple[str, str], way: str) -> None:
         groups = [{feature} for feature in pair] if pair in FORBIDDEN else [set(pair)]
-        renamed = "was" in pair and rig.backend.shared
-        plan = _Plan(rig, *groups, rollback=way == "rollback", renamed=renamed)
+        renamed = "was" in pair and env.backend.shared
+        plan = _PairPlan(env, *groups, rollback=way == "rollback", renamed=renamed)
         script = plan.script
         saga = plan.define(script, plan.steps)
-        if "key" in pair and await rig.refuses_keys(*script.sagas):
+        if "key" in pair and await env.refuses_keys(*script.sagas):
             return
         async with script.connect() as runtime:
-            old = plan.define(Script(rig), [_before_renaming(step) for step in plan.steps])
-            async with rig.client(runtime) if renamed else nullcontext(runtime) as starter:
-                with rig.in_time() if plan.expires else nullcontext():
+            old = plan.define(Script(env), [_before_renaming(step) for step in plan.steps])
+            async with env.client(runtime) if renamed else nullcontext(runtime) as starter:
+                with env.in_time() if plan.expires else nullcontext():
                     await plan.start(starter, old if renamed else saga)
                     calls = await plan.follow(runtime, plan.forward)
             if plan.rollback:
                 calls = await plan.follow(runtime, [calls, *plan.backward])
-            run = await rig.rests(runtime, "compensated" if plan.rollback else "completed")
+            run = await env.rests(runtime, "compensated" if plan.rollback else "completed")
             script.expect(calls)
             assert run.unconfirmed == (["z"] if plan.expires else [])  # z has no compensation.
             if "delay" in pair:
                 first = next(call for call in script.begun if call.label.startswith("b"))
-                assert first.began - script.begun[0].began >= 0.9 * rig.moment
+                assert first.began - script.begun[0].began >= 0.9 * env.moment
             if "key" in pair and not plan.expires:  # Else the rival's own deadline is up too.
                 assert await script.begins("a", 2) is script.begun[-1]

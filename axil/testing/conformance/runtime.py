@@ -2,14 +2,14 @@
 
 from axil.testing.conformance.calling import CallingCases
 from axil.testing.conformance.cleanup import CleanupCases
+from axil.testing.conformance.compensations import CompensationCases
 from axil.testing.conformance.composition import ChildCases, EachCases, KeyCases
+from axil.testing.conformance.control import ControlCases
 from axil.testing.conformance.deploys import DeployCases
-from axil.testing.conformance.fixes import FixCases
-from axil.testing.conformance.owing import OwingCases
 from axil.testing.conformance.pairs import PairCases
+from axil.testing.conformance.revisions import RevisionCases
 from axil.testing.conformance.running import RunningCases
 from axil.testing.conformance.scenarios import ScenarioCases
-from axil.testing.conformance.steering import SteeringCases
 from axil.testing.conformance.subscribing import SubscribingCases
 from axil.testing.conformance.timing import TimingCases
 from axil.testing.conformance.unknown import UnknownCases
@@ -23,8 +23,8 @@ class RuntimeSuite(
     CallingCases,
     CleanupCases,
     WaitingCases,
-    SteeringCases,
-    OwingCases,
+    ControlCases,
+    CompensationCases,
     TimingCases,
     EachCases,
     ChildCases,
@@ -32,7 +32,7 @@ class RuntimeSuite(
     SubscribingCases,
     DeployCases,
     ValueCases,
-    FixCases,
+    RevisionCases,
     UnknownCases,
     PairCases,
 ):

@@ -13,7 +13,7 @@ import attrs
 
 import axil
 from axil import Context, Reject, Result, Runtime
-from axil.testing.conformance.rig import Rig
+from axil.testing.conformance.env import Env
 
 
 @attrs.frozen
@@ -36,47 +36,47 @@ class Body:
 
 
 @attrs.frozen
-class Undo(Body):
+class UndoBody(Body):
     takes: Literal["nothing", "result", "result or None"] = "nothing"
     always: bool = False
     wait: bool | axil.Wait = False
 
 
 @attrs.frozen
-class Step:
+class ScriptStep:
     name: str
     body: Body
-    undo: Undo | None
+    undo: UndoBody | None
     checkpoint: bool
     lookup: Body | None
     options: Mapping[str, Any]
 
 
-COPES = Undo(takes="result or None")
-REQUIRES = Undo(takes="result")
-_PLAIN = Undo()
+COPES = UndoBody(takes="result or None")
+REQUIRES = UndoBody(takes="result")
+_PLAIN = UndoBody()
 
 
 def do(
     name: str,
     body: str | Body = "ok",
-    undo: Undo | None = _PLAIN,
+    undo: UndoBody | None = _PLAIN,
     *,
     checkpoint: bool = False,
     lookup: str | Body | None = None,
     **options: Any,
-) -> Step:
+) -> ScriptStep:
     """A step, which returns "<name> done" or, for an item, "<item> done".
 
     Its lookup returns the same, or else refuses.
     """
     body = Body(body) if isinstance(body, str) else body
     lookup = Body(lookup) if isinstance(lookup, str) else lookup
-    return Step(name, body, undo, checkpoint, lookup, options)
+    return ScriptStep(name, body, undo, checkpoint, lookup, options)
 
 
 @attrs.define
-class Call:
+class RecordedCall:
     label: str
     """`b` for step b, `~b` for its compensation, `?b` for its lookup, and `b.x` for its item x."""
     ctx: Context
@@ -94,12 +94,12 @@ class Call:
 class Script:
     """Builds sagas from steps, and keeps the calls that they get. Make it inside the case."""
 
-    def __init__(self, rig: Rig, *steps: Step, threads: bool = False, **options: Any) -> None:
-        self._rig, self._threads, self._loop = rig, threads, anyio.lowlevel.current_token()
+    def __init__(self, env: Env, *steps: ScriptStep, threads: bool = False, **options: Any) -> None:
+        self._env, self._threads, self._loop = env, threads, anyio.lowlevel.current_token()
         self._released: set[str] = set()
         self._checked = 0
-        self.begun: list[Call] = []
-        self.ended: list[Call] = []
+        self.begun: list[RecordedCall] = []
+        self.ended: list[RecordedCall] = []
         self.sagas: list[type] = []
         if steps:
             self.define(*steps, **options)
@@ -111,11 +111,11 @@ class Script:
 
     def define(
         self,
-        *steps: Step,
+        *steps: ScriptStep,
         name: str = "saga",
         key: Callable[..., Any] | None = None,
         deadline: float | None = None,
-        retired: Sequence[Step] = (),
+        retired: Sequence[ScriptStep] = (),
         rejects: Any = (),
     ) -> type:
         """Of a `retired` step, only the compensation is kept."""
@@ -125,7 +125,7 @@ class Script:
             if step not in retired:
                 method = self._method(step.name, step.body, item, str)
                 # The default pause would slow every case down. `settle=None` asks for it.
-                brief = {} if step.options.get("saga") else {"settle": self._rig.moment / 10}
+                brief = {} if step.options.get("saga") else {"settle": self._env.moment / 10}
                 options: dict[str, Any] = {**brief, **step.options}
                 method = axil.step(step.name, **options)(method)
                 members[step.name] = axil.checkpoint(method) if step.checkpoint else method
@@ -143,7 +143,7 @@ class Script:
         if deadline is not None:
             cls = axil.timeout(deadline)(cls)
         names = [step.name for step in retired]
-        mark_saga = axil.saga(self._rig.name(name), key=key, rejects=rejects, retired=names)
+        mark_saga = axil.saga(self._env.name(name), key=key, rejects=rejects, retired=names)
         self.sagas.append(mark_saga(cls))
         return cls
 
@@ -168,10 +168,10 @@ class Script:
             return_annotation=returns,
         )
         if body.attempts or body.retry:
-            options: dict[str, Any] = {"delay": self._rig.moment / 10, **body.retry}
+            options: dict[str, Any] = {"delay": self._env.moment / 10, **body.retry}
             method = axil.retry(body.attempts, **options)(method)
         outlasts = {"hang", "late"} & set(body.does.split())
-        limit = self._rig.limit if outlasts else body.timeout
+        limit = self._env.limit if outlasts else body.timeout
         return axil.timeout(limit)(method) if limit else method
 
     async def _perform(self, name: str, body: Body, given: dict[str, Any]) -> str:
@@ -180,7 +180,7 @@ class Script:
         outcomes = body.items.get(item, body.does).split()
         earlier = sum(call.ctx.run_id == ctx.run_id for call in self.calls(label))
         outcome = outcomes[min(earlier, len(outcomes) - 1)]
-        self.begun.append(call := Call(label, ctx, given, anyio.current_time()))
+        self.begun.append(call := RecordedCall(label, ctx, given, anyio.current_time()))
         try:
             if body.held:
                 await self._until(lambda: {name, label, ctx.run_id} & self._released)
@@ -193,7 +193,7 @@ class Script:
     async def _act(self, outcome: str, label: str) -> None:
         match outcome:
             case "slow":
-                await anyio.sleep(self._rig.moment)
+                await anyio.sleep(self._env.moment)
             case "reject":
                 raise Reject(f"{label} refused", details={"code": 402})
             case "error":
@@ -206,7 +206,7 @@ class Script:
                 await self._act("late", label)
                 await self._act("error", label)
             case "late":
-                await anyio.sleep(self._rig.limit * 1.5)
+                await anyio.sleep(self._env.limit * 1.5)
             case _:
                 assert outcome == "ok"
 
@@ -214,19 +214,24 @@ class Script:
         async def read() -> list[str]:
             return [call.label for call in self.begun]
 
-        await self._rig.until(read, lambda _: holds())
+        await self._env.until(read, lambda _: holds())
 
     def connect(self, **options: Any) -> AbstractAsyncContextManager[Runtime]:
-        return self._rig.connect(*self.sagas, **options)
+        return self._env.connect(*self.sagas, **options)
 
     @asynccontextmanager
     async def started(self, order: str | None = None, **options: Any) -> AsyncIterator[Runtime]:
-        """Connect with these sagas, and start the last one under the rig's id."""
+        """Connect with these sagas, and start the last one under `env.id`."""
         async with self.connect(**options) as runtime:
-            await runtime.start(self.saga, order, id=self._rig.id)
+            await runtime.start(self.saga, order, id=self._env.id)
             yield runtime
 
-    def calls(self, label: str) -> list[Call]:
+    async def leave(self, status: str = "waiting") -> None:
+        """Start the run, let it reach this status, and shut the worker down."""
+        async with self.started() as runtime:
+            await (self._env.reaches if status == "waiting" else self._env.rests)(runtime, status)
+
+    def calls(self, label: str) -> list[RecordedCall]:
         return [call for call in self.begun if call.label == label]
 
     def keys(self, label: str) -> list[str]:
@@ -236,13 +241,18 @@ class Script:
         """Let the held calls with this label, or of the run with this id, go on."""
         self._released.add(label)
 
-    async def begins(self, label: str, times: int = 1) -> Call:
+    async def begins(self, label: str, times: int = 1) -> RecordedCall:
         await self._until(lambda: len(self.calls(label)) >= times)
         return self.calls(label)[times - 1]
 
-    async def hears(self, calls: str) -> None:
+    async def expect_soon(self, calls: str) -> None:
         """`expect`, once that many calls have ended."""
         await self._until(lambda: len(self.ended) - self._checked >= len(calls.split()))
+        self.expect(calls)
+
+    async def rests(self, runtime: Runtime, status: str, calls: str) -> None:
+        """Wait until the run is at rest with this status, and then `expect` these calls."""
+        await self._env.rests(runtime, status)
         self.expect(calls)
 
     def expect(self, calls: str) -> None:

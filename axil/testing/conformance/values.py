@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import pytest
 
 from axil import Conflict, Context, Reject, Runtime, Wait, Was, compensate, saga, step
-from axil.testing.conformance.rig import Cases, Rig
+from axil.testing.conformance.env import Cases, Env, reconnects
 
 PRICE = Decimal("4.50")
 
@@ -31,9 +31,9 @@ AB, BA, CA = map(_pair, ("abc", "bac", "cab"))
 PARTS = {"a": 1, "b": 2, "c": 3}
 
 
-def _checkout(rig: Rig, kind: Any, charged: list[Any]) -> Any:
-    @saga(rig.name("shop"))
-    class Checkout:
+def _checkout(env: Env, kind: Any, charged: list[Any]) -> Any:
+    @saga(env.name("shop"))
+    class Charging:
         @step(wait=Wait(str))
         async def approve(self) -> None: ...
 
@@ -41,13 +41,13 @@ def _checkout(rig: Rig, kind: Any, charged: list[Any]) -> Any:
         async def charge(self, order: kind) -> None:
             charged.append(order)
 
-    return Checkout
+    return Charging
 
 
-def _everywhere(rig: Rig, pair: Any, seen: list[tuple[str, Any]]) -> Any:
+def _everywhere(env: Env, pair: Any, seen: list[tuple[str, Any]]) -> Any:
     """A saga with this type in every place that holds a value, and a wait between each two."""
 
-    @saga(rig.name("child"))
+    @saga(env.name("child"))
     class Child:
         @step(wait=Wait(str))
         async def pause(self) -> None: ...
@@ -60,7 +60,7 @@ def _everywhere(rig: Rig, pair: Any, seen: list[tuple[str, Any]]) -> Any:
     def items() -> list[pair]:
         return [pair(**PARTS)]
 
-    @saga(rig.name("shop"))
+    @saga(env.name("shop"))
     class Everywhere:
         @step
         async def early(self) -> pair:
@@ -103,80 +103,75 @@ def _everywhere(rig: Rig, pair: Any, seen: list[tuple[str, Any]]) -> Any:
     return Everywhere
 
 
-async def _answer(rig: Rig, runtime: Runtime, name: str, result: Any, id: str = "") -> None:
-    await rig.reaches(runtime, "waiting", name, id)
-    await runtime.complete_step(id or rig.id, name, result)
+async def _answer(env: Env, runtime: Runtime, name: str, result: Any, id: str = "") -> None:
+    await env.reaches(runtime, "waiting", name, id)
+    await runtime.complete_step(id or env.id, name, result)
 
 
 class ValueCases(Cases):
-    async def test_a_possible_rename_blocks_until_the_class_says_so(self, rig: Rig) -> None:
+    @reconnects
+    async def test_a_possible_rename_blocks_until_the_class_says_so(self, env: Env) -> None:
         charged: list[Any] = []
         before, silent, explicit = (
-            _checkout(rig, k, charged) for k in (ORDER, UNEXPLAINED, RENAMED)
+            _checkout(env, k, charged) for k in (ORDER, UNEXPLAINED, RENAMED)
         )
-        if not rig.backend.shared:
-            return
-        async with rig.connect(before) as runtime:
-            await runtime.start(before, ORDER(300), id=rig.id)
-            await rig.reaches(runtime, "waiting")
-        async with rig.connect(silent) as runtime:
-            await runtime.complete_step(rig.id, "approve", "yes")
-            run = await rig.until(lambda: runtime.get(rig.id), lambda run: run.blocked)
+        async with env.started(before, ORDER(300)) as runtime:
+            await env.reaches(runtime, "waiting")
+        async with env.connect(silent) as runtime:
+            await runtime.complete_step(env.id, "approve", "yes")
+            run = await env.until(lambda: runtime.get(env.id), lambda run: run.blocked)
             assert 'discount_cents: Annotated[..., axil.Was("discount")]' in str(run.blocked)
             assert (run.input, run.error, charged) == ({"discount": 300}, None, [])
-        async with rig.connect(explicit) as runtime:
-            run = await rig.rests(runtime, "completed")
+        async with env.connect(explicit) as runtime:
+            run = await env.rests(runtime, "completed")
             assert charged == [run.input] == [RENAMED(300)]
-            assert await runtime.start(explicit, RENAMED(300), id=rig.id) == rig.id
+            assert await runtime.start(explicit, RENAMED(300), id=env.id) == env.id
             with pytest.raises(Conflict, match="another input"):
-                await runtime.start(explicit, RENAMED(0), id=rig.id)
+                await runtime.start(explicit, RENAMED(0), id=env.id)
 
-    async def test_a_wider_type_gets_the_value_that_was_stored(self, rig: Rig) -> None:
+    @reconnects
+    async def test_a_wider_type_gets_the_value_that_was_stored(self, env: Env) -> None:
         charged: list[Any] = []
-        before, after = _checkout(rig, Decimal, charged), _checkout(rig, str | Decimal, charged)
-        if not rig.backend.shared:
-            return
-        async with rig.connect(before) as runtime:
-            await runtime.start(before, PRICE, id=rig.id)
-            await rig.reaches(runtime, "waiting")
-        async with rig.connect(after) as runtime:
+        before, after = _checkout(env, Decimal, charged), _checkout(env, str | Decimal, charged)
+        async with env.started(before, PRICE) as runtime:
+            await env.reaches(runtime, "waiting")
+        async with env.connect(after) as runtime:
             with pytest.raises(Conflict, match="another input"):
-                await runtime.start(after, str(PRICE), id=rig.id)
-            await runtime.complete_step(rig.id, "approve", "yes")
-            await rig.rests(runtime, "completed")
+                await runtime.start(after, str(PRICE), id=env.id)
+            await runtime.complete_step(env.id, "approve", "yes")
+            await env.rests(runtime, "completed")
         assert charged == [PRICE]
 
     @pytest.mark.parametrize("last", [CA, AB], ids=["a third deploy", "a rollback"])
-    async def test_every_value_is_read_by_the_type_that_wrote_it(self, rig: Rig, last: Any) -> None:
+    @reconnects
+    async def test_every_value_is_read_by_the_type_that_wrote_it(self, env: Env, last: Any) -> None:
         seen: list[tuple[str, Any]] = []
-        first, second, third = (_everywhere(rig, pair, seen) for pair in (AB, BA, last))
-        if not rig.backend.shared:
-            return
-        child = f"{rig.id}:child"
-        async with rig.connect(first) as runtime:
-            await runtime.start(first, AB(**PARTS), id=rig.id)
-            await rig.reaches(runtime, "waiting", "first")
-        async with rig.connect(second) as runtime:
-            await _answer(rig, runtime, "first", "go")
-            await _answer(rig, runtime, "asked", BA(**PARTS))
-            await rig.until(lambda: runtime.runs(id_prefix=child, status="waiting"), bool)
-        async with rig.connect(third) as runtime:
-            await _answer(rig, runtime, "pause", "go", child)
-            await _answer(rig, runtime, "second", "go")
-            run, right = await rig.rests(runtime, "compensated"), last(**PARTS)
+        first, second, third = (_everywhere(env, pair, seen) for pair in (AB, BA, last))
+        child = f"{env.id}:child"
+        async with env.started(first, AB(**PARTS)) as runtime:
+            await env.reaches(runtime, "waiting", "first")
+        async with env.connect(second) as runtime:
+            await _answer(env, runtime, "first", "go")
+            await _answer(env, runtime, "asked", BA(**PARTS))
+            await env.until(lambda: runtime.runs(id_prefix=child, status="waiting"), bool)
+        async with env.connect(third) as runtime:
+            await _answer(env, runtime, "pause", "go", child)
+            await _answer(env, runtime, "second", "go")
+            run, right = await env.rests(runtime, "compensated"), last(**PARTS)
             assert len(dict(seen)) == 8 and seen == [(place, right) for place, _ in seen]
             assert run.input == run.results["asked"] == run.result_of("child") == right
             assert run.results["listed"] == [right]
-            entries = await runtime.history(rig.id)
+            entries = await runtime.history(env.id)
             assert {entry.result for entry in entries if isinstance(entry.result, tuple)} == {right}
-        async with rig.connect(worker=False) as client:
-            run = await client.get(rig.id)
+        async with env.connect(worker=False) as client:
+            run = await client.get(env.id)
             assert run.results["asked"] == [2, 1, 3]
             assert run.result_of(third.asked) == right
 
-    async def test_an_answer_from_a_process_with_other_code_or_none(self, rig: Rig) -> None:
+    @reconnects
+    async def test_an_answer_from_a_process_with_other_code_or_none(self, env: Env) -> None:
         def version(pair: Any) -> Any:
-            @saga(rig.name("shop"))
+            @saga(env.name("shop"))
             class Asking:
                 @step(wait=Wait(pair))
                 async def one(self) -> None: ...
@@ -191,13 +186,11 @@ class ValueCases(Cases):
             return Asking
 
         first = version(AB)
-        if not rig.backend.shared:
-            return
-        async with rig.connect(first, worker=False) as client:
-            await client.start(first, id=rig.id)
-        async with rig.connect(version(BA)) as runtime:
-            async with rig.connect(version(CA), worker=False) as newer:
-                await _answer(rig, newer, "one", PARTS)
-            async with rig.connect(worker=False) as bare:
-                await _answer(rig, bare, "two", PARTS)
-            assert (await rig.rests(runtime, "completed")).result == [1, 2, 1, 2]
+        async with env.connect(first, worker=False) as client:
+            await client.start(first, id=env.id)
+        async with env.connect(version(BA)) as runtime:
+            async with env.connect(version(CA), worker=False) as newer:
+                await _answer(env, newer, "one", PARTS)
+            async with env.connect(worker=False) as bare:
+                await _answer(env, bare, "two", PARTS)
+            assert (await env.rests(runtime, "completed")).result == [1, 2, 1, 2]

@@ -40,7 +40,7 @@ class Backend:
     """Multiplies every duration in the suite."""
 
 
-class Rig:
+class Env:
     """One case's connections, names and clock."""
 
     def __init__(self, backend: Backend, stretch: float = 1) -> None:
@@ -70,6 +70,15 @@ class Rig:
         return axil.connect(self.backend.url, services=services, **options)
 
     @asynccontextmanager
+    async def started(
+        self, saga: type, input: Any = None, **options: Any
+    ) -> AsyncIterator[Runtime]:
+        """Connect with one saga, and start a run of it under `id`."""
+        async with self.connect(saga, **options) as runtime:
+            await runtime.start(saga, input, id=self.id)
+            yield runtime
+
+    @asynccontextmanager
     async def client(self, runtime: Runtime) -> AsyncIterator[Runtime]:
         """A second connection with no worker and no services, if the store can have one."""
         if self.backend.shared:
@@ -77,15 +86,6 @@ class Rig:
                 yield client
         else:
             yield runtime
-
-    async def forgets(self, saga: type) -> bool:
-        """If connections do not share a store, check that a run stays with the one that made it."""
-        if not self.backend.shared:
-            async with self.connect(worker=False) as one, self.connect(worker=False) as other:
-                await one.start(saga, id=self.id)
-                with pytest.raises(axil.RunNotFound):
-                    await other.get(self.id)
-        return not self.backend.shared
 
     async def refuses_keys(self, *services: object) -> bool:
         """If the backend lacks keys, check that it says so at `connect`."""
@@ -146,10 +146,10 @@ class Rig:
                 if anyio.current_time() < scope.deadline:
                     raise
         if anyio.current_time() >= scope.deadline:
-            raise _Overtaken(f"The run was not set up within {self.deadline:g} s.")
+            raise _SetupTooSlow(f"The run was not set up within {self.deadline:g} s.")
 
 
-class _Overtaken(Exception):
+class _SetupTooSlow(Exception):
     """The deadline came before the case was ready for it, so nothing was learnt."""
 
 
@@ -157,16 +157,40 @@ def timed(case: Case) -> Case:
     """No gate holds a deadline back, so repeat the case with longer ones until it is `in_time`."""
 
     @functools.wraps(case)
-    async def repeat(self: object, rig: Rig, **parameters: Any) -> None:
+    async def repeat(self: object, env: Env, **parameters: Any) -> None:
         while True:
             try:
-                return await case(self, rig, **parameters)
-            except _Overtaken:
-                if rig.deadline > rig.patience / 4:
+                return await case(self, env, **parameters)
+            except _SetupTooSlow:
+                if env.deadline > env.patience / 4:
                     raise
-                rig = Rig(rig.backend, 3 * rig.deadline / rig.limit)
+                env = Env(env.backend, 3 * env.deadline / env.limit)
 
     return cast(Case, repeat)
+
+
+def reconnects(case: Case) -> Case:
+    """Mark a case that needs its connections to share a store.
+
+    On a backend where they do not, it checks instead that one cannot see the runs of another.
+    """
+
+    @functools.wraps(case)
+    async def choose(self: object, env: Env, **parameters: Any) -> None:
+        if env.backend.shared:
+            return await case(self, env, **parameters)
+
+        @axil.saga(env.name("unshared"))
+        class Unshared:
+            @axil.step
+            async def only(self) -> None: ...
+
+        async with env.connect(worker=False) as one, env.connect(worker=False) as other:
+            await one.start(Unshared, id=env.id)
+            with pytest.raises(axil.RunNotFound):
+                await other.get(env.id)
+
+    return cast(Case, choose)
 
 
 @pytest.mark.anyio
@@ -178,5 +202,5 @@ class Cases:
         raise NotImplementedError("Override the `backend` fixture to return a Backend.")
 
     @pytest.fixture
-    def rig(self, backend: Backend) -> Rig:
-        return Rig(backend)
+    def env(self, backend: Backend) -> Env:
+        return Env(backend)
