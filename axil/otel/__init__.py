@@ -17,7 +17,7 @@ __all__ = ["OpenTelemetry"]
 
 
 class OpenTelemetry(Observer):
-    """For `connect(observers=[...])`. Give each runtime its own.
+    """An observer for `connect(observers=[...])`. Give each runtime its own instance.
 
     The providers default to the global ones, which may be set later. A worker reads the gauges
     from the store every `interval`, or never if that is `None`. `attributes` are added to every
@@ -65,7 +65,7 @@ class OpenTelemetry(Observer):
 def _both(measure: End, close: End) -> End:
     def end(ending: Ending) -> None:
         try:
-            measure(ending)  # While the span is current, so that it can be the exemplar.
+            measure(ending)  # The span is still current, so it can be the metric's exemplar.
         finally:
             close(ending)
 

@@ -13,7 +13,7 @@ from axil.core.views import RunStatus
 from axil.machine import ENDED
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 1800, 3600, 21600, 86400, 604800)
-"""The SDK's own buckets are for milliseconds, and a run can take days."""
+"""Bucket bounds. The SDK's default ones are meant for milliseconds, and a run can take days."""
 
 Readings = Iterator[tuple[float, dict[str, str]]]
 
@@ -50,7 +50,7 @@ _GAUGES: dict[str, tuple[str, Callable[[Backlog], Readings], str]] = {
     "axil.dead_letters": ("{message}", partial(_lag, "dead_letters"), "Dead letters"),
 }
 
-# The SDK keeps only the first callback for a gauge's name, so that one reports for every instance.
+# The SDK keeps only the first callback for a gauge's name, so each reports for every instance.
 _instances: "list[weakref.ref[Metrics]]" = []
 
 
@@ -108,9 +108,9 @@ def _timer(histogram: Histogram, attributes: dict[str, str]) -> End:
     began = time.perf_counter()
 
     def end(ending: Ending) -> None:
-        how: dict[str, str] = {"axil.outcome": ending.outcome}
+        labels = {**attributes, "axil.outcome": ending.outcome}
         if ending.error is not None:
-            how["error.type"] = ending.error.type
-        histogram.record(time.perf_counter() - began, attributes | how)
+            labels["error.type"] = ending.error.type
+        histogram.record(time.perf_counter() - began, labels)
 
     return end

@@ -1,6 +1,7 @@
-"""Spans. None stays open while a run waits, since another process may be the one to go on."""
+"""Spans. No span stays open while a run waits, since another process may continue the run."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from opentelemetry import context, trace
 from opentelemetry.context import Context
@@ -8,14 +9,15 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, TraceFlags, TracerPr
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from axil.core.identity import digest
-from axil.core.observer import End, Ending, Handling, OfRun, Rest, StepAttempt
+from axil.core.observer import End, Ending, Handling, Rest, RunInfo, StepAttempt
 from axil.declarations import Event
 from axil.machine import Failure
 
-# Not the global propagator: what is stored must be read by any later process, CloudEvents names
-# this format, and baggage could hold anything, in the clear.
+# The global propagator is not used. Any later process must be able to read what is stored,
+# CloudEvents specifies this format, and baggage could put any data into the store unencrypted.
 _FORMAT = TraceContextTextMapPropagator()
-_HEADERS = ("traceparent", "tracestate")
+_EMPTY = Context()
+"""The base of every context here, since a worker's tasks inherit that of whoever connected."""
 
 Attributes = dict[str, str | int]
 
@@ -36,12 +38,13 @@ class Traces:
         span = self._tracer.start_span(name, kind=SpanKind.PRODUCER, attributes=attributes)
         span.end()
         carrier: dict[str, str] = {}
-        _FORMAT.inject(carrier, trace.set_span_in_context(span))
+        _FORMAT.inject(carrier, trace.set_span_in_context(span, _EMPTY))
         return carrier
 
     def attempting(self, attempt: StepAttempt) -> End:
         attributes: Attributes = {
-            **_of_run(attempt.saga, attempt.run_id),
+            "axil.saga": attempt.saga,
+            "axil.run.id": attempt.run_id,
             "axil.step": attempt.step,
             "axil.kind": attempt.kind,
             "axil.attempt": attempt.number,
@@ -58,7 +61,7 @@ class Traces:
             "axil.handler": handling.handler,
             "axil.attempt": handling.number,
         }
-        parent = _extract({} if event is None else event.extensions)
+        parent = (event and _extract(event.extensions)) or _EMPTY
         return self._enter(f"process {handling.type}", parent, SpanKind.CONSUMER, attributes)
 
     def _enter(self, name: str, parent: Context, kind: SpanKind, attributes: Attributes) -> End:
@@ -68,7 +71,8 @@ class Traces:
         def end(ending: Ending) -> None:
             context.detach(token)
             span.set_attribute("axil.outcome", ending.outcome)
-            _describe(span, ending.error, failed=ending.outcome == "failed")
+            if ending.error is not None:
+                _record_error(span, ending.error, failed=ending.outcome == "failed")
             span.end()
 
         return end
@@ -83,7 +87,8 @@ class Traces:
         span = self._tracer.start_span(
             name, _context_of(rest), attributes=attributes, start_time=began
         )
-        _describe(span, rest.error, failed=rest.status == "stuck")
+        if rest.error is not None:
+            _record_error(span, rest.error, failed=rest.status == "stuck")
         span.end(int(rest.at * 1e9))
 
 
@@ -101,26 +106,33 @@ def _of_message(operation: str, type: str, event: Event[None] | None) -> Attribu
     return attributes if event is None else attributes | {"messaging.message.id": event.id}
 
 
-def _extract(carried: Mapping[str, object]) -> Context:
-    # From an empty context, since a worker's tasks inherit that of whoever connected.
-    carrier = {name: str(carried[name]) for name in _HEADERS if name in carried}
-    return _FORMAT.extract(carrier, Context())
+def _extract(carried: Mapping[str, object]) -> Context | None:
+    """Return the trace context that a run or an event carries, if it has a valid one."""
+    return _parse(carried.get("traceparent", ""), carried.get("tracestate", ""))
 
 
-def _context_of(run: OfRun) -> Context:
-    found = _extract(run.meta)
-    if trace.get_current_span(found).get_span_context().is_valid:
-        return found
-    # Its starter kept no trace, so every worker derives the same one.
-    ids = digest(run.saga, run.run_id, run.started_at)
+@lru_cache(maxsize=1024)  # Every span of a run has the same parent.
+def _parse(traceparent: object, tracestate: object) -> Context | None:
+    carrier = {"traceparent": str(traceparent)}
+    if tracestate != "":
+        carrier["tracestate"] = str(tracestate)
+    found = _FORMAT.extract(carrier, _EMPTY)
+    return found if trace.get_current_span(found).get_span_context().is_valid else None
+
+
+def _context_of(run: RunInfo) -> Context:
+    return _extract(run.meta) or _derive(run.saga, run.run_id, run.started_at)
+
+
+def _derive(saga: str, run_id: str, started_at: float) -> Context:
+    """Make a trace for a run that was started without one. Every worker derives the same ids."""
+    ids = digest(saga, run_id, started_at)
     sampled = TraceFlags(TraceFlags.SAMPLED)
     derived = trace.SpanContext(int(ids[:32], 16), int(ids[32:48], 16), True, sampled)
-    return trace.set_span_in_context(trace.NonRecordingSpan(derived), found)
+    return trace.set_span_in_context(trace.NonRecordingSpan(derived), _EMPTY)
 
 
-def _describe(span: Span, error: Failure | None, *, failed: bool) -> None:
-    if error is None:
-        return
+def _record_error(span: Span, error: Failure, *, failed: bool) -> None:
     span.set_attribute("error.type", error.type)
     details = {"type": error.type, "message": error.message, "stacktrace": error.traceback}
     span.add_event("exception", {f"exception.{key}": text for key, text in details.items() if text})

@@ -6,7 +6,7 @@ A runtime with no observer has no `Observers`, and pays a check for `None` at ea
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -74,18 +74,22 @@ class Observers:
             log(logging.ERROR, "An observer's %s failed, and is passed over", hook, exc_info=error)
 
     def _tell(self, hook: str, *args: Any) -> list[Any]:
-        return [self._guard(hook, getattr(each, hook), *args) for each in self._observers]
+        """Call one method of every observer, and return the answers that are not `None`."""
+        answers = []
+        for observer in self._observers:
+            if (answer := self._guard(hook, getattr(observer, hook), *args)) is not None:
+                answers.append(answer)
+        return answers
 
     def _carried(self, hook: str, *args: Any) -> dict[str, str]:
         carried: dict[str, str] = {}
         for given in self._tell(hook, *args):
-            carried |= (given is not None and self._guard(hook, _storable, given)) or {}
+            carried |= self._guard(hook, _storable, given) or {}
         return carried
 
     def _end(self, hook: str, ends: list[Any], ending: Ending) -> None:
         for end in reversed(ends):
-            if end is not None:
-                self._guard(hook, end, ending)
+            self._guard(hook, end, ending)
 
     def _discreet(self, failure: Failure) -> Failure:
         """An error's text may quote what encryption is there to hide."""
@@ -215,7 +219,7 @@ async def _measure(runtime: "Runtime") -> Backlog:
 def _storable(given: Mapping[str, str]) -> dict[str, str]:
     """What an observer wants carried, if it cannot fail a write or stand in for axil's own."""
     carried = dict(given)
-    Event("check", None, extensions=carried)
+    Event("check", None, id="check", extensions=carried)  # Raises if a name or a value is invalid.
     size = sum(len(name) + len(value.encode()) for name, value in carried.items())
     if size > _MAX_CARRIED or any(name.startswith("axil") for name in carried):
         raise ValueError(f"Return at most {_MAX_CARRIED} bytes, and no name that begins with axil.")
@@ -229,7 +233,7 @@ class ObservedCaller(Caller):
         super().__init__(*parts)
         self._observers = observers
 
-    async def run(self, attempt: Attempt) -> Outcome:
+    def run(self, attempt: Attempt) -> Coroutine[Any, Any, Outcome]:
         if attempt.call.role == REVIEW:
-            return await super().run(attempt)
-        return await self._observers.attempt(attempt, super().run)
+            return super().run(attempt)
+        return self._observers.attempt(attempt, super().run)
