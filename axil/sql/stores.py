@@ -7,11 +7,16 @@ from axil.core.engine import Query
 
 FEED_PAGE = 500
 FEW = 2_000
-"""Up to this many runs with an id prefix are sorted. More are met soon enough in a listing."""
+"""A listing sorts up to this many matching runs. With more, it scans back from the newest run."""
 FLAGS = {"blocked": "blocked IS NOT NULL", "unconfirmed": "unconfirmed", "failing": "failing"}
-"""What runs are counted and found by, beside their status. Each test has a partial index."""
+"""The conditions besides status by which runs are counted and found. Each has a partial index."""
 NOTES_AT_A_TIME = 5_000
 """A purge deletes up to this many old notes of purged runs, beyond as many as it makes."""
+SERVING = 1.0
+"""For this many seconds after a claim, a worker tells other processes at once when a run rests.
+
+A run that was claimed was probably started by another process, which may be waiting for it.
+"""
 
 _DRIFT = 0.005
 """A smaller difference from the database's clock is the noise of measuring it."""
@@ -28,9 +33,9 @@ class DatabaseClock:
         return time.monotonic() + self._offset
 
     def observe(self, asked: float, answer: float) -> None:
-        """The database has just given its time, for which it was asked at that monotonic time."""
+        """Take in the time that the database just gave. `asked` is when, by `time.monotonic`."""
         least, most = answer - time.monotonic(), answer - asked
-        # Rather behind than ahead: what is due by this clock must be due by the database's.
+        # This clock errs on the slow side, so a run that is due by it is due in the database too.
         if not self._set or not least - _DRIFT < self._offset < most + _DRIFT:
             self._offset, self._set = least, True
 
@@ -44,5 +49,5 @@ def graph_digest(saga: str, graph: bytes) -> bytes:
 
 
 def prefix_range(prefix: str) -> tuple[str, str]:
-    """Bounds for the ids that begin so. Ids are printable, and the last code point is not."""
+    """Return bounds for the ids with this prefix. No id holds the last code point."""
     return prefix, prefix + "\U0010ffff"

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import text
 
 import axil
-from axil.backends.sqlite import checkpoints, session
+from axil.backends.sqlite import checkpoints, connection
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("anyio_backend", ["asyncio"])]
 LARGE = "x" * 500_000
@@ -22,7 +22,10 @@ async def test_a_checkpoint_is_made_only_under_the_write_lock(tmp_path):
             other.execute("BEGIN IMMEDIATE")
         made.extend(db.execute(sql))
 
-    with closing(session.connect(path)) as db, closing(sqlite3.connect(path, timeout=0)) as other:
+    with (
+        closing(connection.connect(path)) as db,
+        closing(sqlite3.connect(path, timeout=0)) as other,
+    ):
         due = checkpoints.Checkpoints(path)
         db.execute("CREATE TABLE t AS SELECT zeroblob(5000000) AS b")
         other.execute("BEGIN IMMEDIATE")

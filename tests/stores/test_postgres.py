@@ -87,7 +87,7 @@ async def test_the_first_run_to_end_is_announced_at_once(database, schema, monke
 
 async def test_a_worker_that_claims_runs_announces_each_end(database, schema, monkeypatch):
     monkeypatch.setattr("axil.backends.postgres.listener._TICK", HOUR)
-    monkeypatch.setattr("axil.backends.postgres.listener._SERVING", HOUR)
+    monkeypatch.setattr("axil.backends.postgres.listener.SERVING", HOUR)
     async with opened(database, schema) as store, opened(database, schema) as client:
         for id in "abc":
             await put(client, new(id, due=0.0))
@@ -101,7 +101,7 @@ async def test_the_listener_comes_back_and_hears_of_progress(database, schema):
     async with opened(named(database, schema), schema) as store, opened(database, schema) as other:
         for pid in backends(database, schema):
             sql(database, "SELECT pg_terminate_backend(%s)", [pid])
-        await until(lambda: store.hints and store.pulse.health().ok)
+        await until(lambda: store.hints and store.listener.monitor.health().ok)
         store.hints.clear()
         await put(other, new("a", owner="w", lease=HOUR))
         await until(lambda: store.hints)

@@ -21,7 +21,7 @@ def engine(
     store_timeout: float | timedelta = 15.0,
 ) -> NativeEngine:
     store = make_store(url, schema, create, connections, store_timeout)
-    settings.monitors[store.monitor.name] = store.monitor
+    settings.monitors["listener"] = store.listener.monitor
     return NativeEngine(store, settings)
 
 

@@ -25,7 +25,7 @@ _PASSED_ON = {
     *("ssl_min_protocol_version", "ssl_max_protocol_version", "target_session_attrs"),
     *("krbsrvname", "gsslib", "application_name"),
 }
-_NEEDLESS = {  # Every call has a time limit, and text is always sent as UTF-8.
+_IGNORED = {  # Every call has a time limit, and text is always sent as UTF-8.
     *("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count"),
     *("tcp_user_timeout", "client_encoding", "sslcompression", "fallback_application_name"),
     *("prepared_statement_cache_size", "pgbouncer"),
@@ -53,23 +53,21 @@ _UNREADABLE = (
 
 
 @attrs.frozen
-class Address:
+class PostgresAddress:
     name: str
-    """For messages."""
+    """How error messages and logs name the database."""
     timeout: float
     arguments: dict[str, Any] = attrs.field(repr=False)
-    """Of `asyncpg.connect`."""
+    """The arguments of `asyncpg.connect`."""
 
 
 def read(url: str) -> dict[str, str]:
-    """libpq's parameters. The URL comes first, then its service, and then the `PG*` variables."""
+    """Return libpq's parameters. The URL overrides its service, which overrides `PG*` variables."""
     options = _written(url)
     variables = {name: os.environ[key] for name, key in _VARIABLES.items() if key in os.environ}
     if service := options.get("service", variables.get("service")):
         options = _service(service) | options
-    options = {
-        name: value for name, value in (variables | options).items() if name not in _NEEDLESS
-    }
+    options = {name: value for name, value in (variables | options).items() if name not in _IGNORED}
     if "sslmode" in options:
         mode = options["sslmode"].lower()
         options["sslmode"] = {"true": "require", "false": "disable"}.get(mode, mode)
@@ -155,10 +153,10 @@ def _complete_hosts(options: dict[str, str]) -> None:
         options["host"] = ",".join(host or address or sockets for host, address in pairs)
 
 
-def parse(url: str) -> Address:
-    """For asyncpg. An option that it would ignore is refused."""
-    for name in _written(url).keys() - _READ - _NEEDLESS:
-        hint = did_you_mean(name, _READ | _NEEDLESS)
+def parse(url: str) -> PostgresAddress:
+    """Read a URL for asyncpg, and refuse any option that asyncpg would ignore."""
+    for name in _written(url).keys() - _READ - _IGNORED:
+        hint = did_you_mean(name, _READ | _IGNORED)
         raise ConfigurationError(
             f"The URL has an option that axil does not know.{hint} {ESCAPE_HINT}"
         )
@@ -181,7 +179,7 @@ def parse(url: str) -> Address:
     arguments["dsn"] = f"postgresql://?{urlencode(passed, quote_via=quote)}"
     servers = (f"{host}:{port}" for host, port in zip(hosts or ["localhost"], ports, strict=True))
     where = f"{','.join(servers)}/{options.get('dbname', '')}"
-    return Address(f"PostgreSQL at {where!r}", max(float(timeout), 0) or 10.0, arguments)
+    return PostgresAddress(f"PostgreSQL at {where!r}", max(float(timeout), 0) or 10.0, arguments)
 
 
 def _hosts_to_dial(options: dict[str, str]) -> list[str]:

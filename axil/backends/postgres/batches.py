@@ -9,13 +9,13 @@ from axil.machine import ENDED
 from axil.native import Place, Write
 
 Digests = Mapping[tuple[str, bytes], str]
-"""By saga and graph."""
+"""The digest of each stored graph, by its saga's name and its bytes."""
 
 _SOON = 1.0
 """A run that falls due later than this is found in good time by polling."""
 
 
-class _Row(msgspec.Struct, omit_defaults=True, gc=False):
+class _WriteRow(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     version: int
     start: int | None = None
@@ -41,12 +41,12 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
 _encode = msgspec.json.Encoder().encode
 
 
-def line_of(key: str) -> str:
+def key_digest(key: str) -> str:
     return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def short_cut(one: Write, digests: Digests) -> tuple[str, tuple[object, ...]] | None:
-    """The call and the arguments that store this write by itself, if it is plain enough."""
+def single_call(one: Write, digests: Digests) -> tuple[str, tuple[object, ...]] | None:
+    """Return the SQL call and arguments that store a simple write by itself, or else `None`."""
     place, origin = one.place, one.origin
     if one.record is None:
         return None
@@ -65,15 +65,15 @@ def short_cut(one: Write, digests: Digests) -> tuple[str, tuple[object, ...]] | 
 
 
 def pack(writes: Sequence[Write], digests: Digests, now: float) -> tuple[str, bytes, bool, bool]:
-    """Their JSON and their records, whether any has a key, and whether any is for the taking."""
+    """Return the rows as JSON, the records, whether any has a key, and whether any is claimable."""
     rows, records, start, keyed, claimable = [], [], 1, False, False
     for one in writes:
         if (record := one.record) is None:
-            row = _Row(one.run, one.version)
+            row = _WriteRow(one.run, one.version)
         else:
-            row = _Row(one.run, one.version, start, len(record))
+            row = _WriteRow(one.run, one.version, start, size := len(record))
             records.append(record)
-            start += len(record)
+            start += size
         rows.append(row)
         if (place := one.place) is None:
             continue
@@ -85,7 +85,7 @@ def pack(writes: Sequence[Write], digests: Digests, now: float) -> tuple[str, by
         if place.base:
             row.base = one.version + 1
         if place.key is not None:
-            row.key, row.queued, keyed = line_of(place.key), place.queued, True
+            row.key, row.queued, keyed = key_digest(place.key), place.queued, True
         if place.owner is None and place.due is not None and place.due < now + _SOON:
             claimable = True
         if (origin := one.origin) is not None:

@@ -1,105 +1,97 @@
-"""One supervised connection that hears and sends hints, and reads the database's clock."""
+"""The connection that receives and sends hints of changes, and reads the database's clock."""
 
 import logging
 import math
+import secrets
 import time
 from collections.abc import Callable
 
 import anyio
 
-from axil.backends.postgres.address import Address
-from axil.backends.postgres.pool import FAILURES, Link, connect, failure
+from axil.backends.postgres.address import PostgresAddress
+from axil.backends.postgres.pool import FAILURES, PostgresConnection, connect, failure
+from axil.core.backoff import persist
 from axil.core.health import LoopMonitor
 from axil.core.logs import log
-from axil.errors import StoreError
-from axil.sql.stores import DatabaseClock
+from axil.core.wakeup import Wakeup
+from axil.sql.stores import SERVING, DatabaseClock
 
 _TICK = 0.1
 """Seconds for which progress may go unannounced, and between hints where LISTEN cannot work."""
-_BRIEF, _SERVING = 0.004, 1.0
-"""Seconds between announcing ends, for that long after a claim: other processes wait for those."""
+_BRIEF = 0.004
+"""Seconds between announcements of runs that have come to rest, while the worker is `SERVING`."""
 _PING_EVERY = 2.0
-_LONGEST_PAUSE = 2.0
 _TIME = "SELECT date_part('epoch', clock_timestamp())"
 
 
 class Listener:
-    def __init__(
-        self,
-        address: Address,
-        timeout: float,
-        channel: str,
-        token: str,
-        clock: DatabaseClock,
-        monitor: LoopMonitor,
-    ) -> None:
-        self._address, self._timeout, self._clock = address, timeout, clock
-        self._channel, self._token = channel, token
-        self._link: Link | None = None
-        self.news = False
-        """This process has written what others may be waiting to read."""
-        self.rested = anyio.Event()
-        """Some of that is a run's end. It goes out at once, unless another just has."""
-        self.claimed_at = -math.inf
-        self.monitor = monitor
+    _conn: PostgresConnection
 
-    async def open(self, changed: Callable[[], None]) -> Link:
+    def __init__(
+        self, address: PostgresAddress, timeout: float, channel: str, clock: DatabaseClock
+    ) -> None:
+        self._address, self._timeout, self._channel, self._clock = address, timeout, channel, clock
+        self.token = secrets.token_hex(8)
+        """The payload of this process's notifications, by which it ignores them."""
+        self.monitor, self.claimed_at = LoopMonitor("listener"), -math.inf
+        self._written, self._rested = False, Wakeup()
+
+    def announce(self, *, rested: bool) -> None:
+        """Tell other processes of a write: within a tick, or at once if a run has come to rest."""
+        self._written = True
+        if rested:
+            self._rested.wake()
+
+    async def open(self, changed: Callable[[], None]) -> None:
         def heard(db: object, pid: int, channel: str, token: str) -> None:
-            if token != self._token:
+            if token != self.token:
                 changed()
 
-        link = self._link = await connect(self._address, self._timeout)
+        self.close()
+        self._conn = await connect(self._address, self._timeout)
         try:
-            if not link.pooled:
-                await link.db.add_listener(self._channel, heard)
-            await link.fetch(_TIME)  # So that the reading that counts is a quick one.
-            await self._ping(link)
-            return link
+            if not self._conn.pooled:
+                await self._conn.db.add_listener(self._channel, heard)
+            await self._conn.fetch(_TIME)  # This prepares the query, so the next reading is quick.
+            return await self._ping()
         except FAILURES as error:
             failed = failure(self._address, error)
         raise failed
 
-    async def serve(self, link: Link | None, changed: Callable[[], None]) -> None:
-        pause = _TICK
+    async def serve(self, changed: Callable[[], None]) -> None:
+        """Use the open connection, and replace it when it fails. The engine polls meanwhile."""
         while True:
+            self.monitor.worked(again=False)
             try:
-                if link is None:
-                    link = await self.open(changed)
-                    changed()  # For whatever was missed.
-                    log(logging.INFO, "%s answers again", self._address.name)
-                pause = _TICK
-                self.monitor.worked(again=False)
-                await self._attend(link, changed)
-            except (StoreError, *FAILURES) as error:
-                known = error if isinstance(error, StoreError) else failure(self._address, error)
-                self.monitor.failed(known)  # The engine polls until it is back.
-                link = None
-            self.close()
-            await anyio.sleep(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE)
+                await self._notify_and_ping(changed)
+            except FAILURES as error:
+                self.monitor.failed(failure(self._address, error))
+            await anyio.sleep(_TICK)
+            await persist(lambda: self.open(changed), self.monitor.failed)
+            changed()  # Notifications may have been missed.
+            log(logging.INFO, "%s answers again", self._address.name)
 
-    async def _attend(self, link: Link, changed: Callable[[], None]) -> None:
-        pinged, hurried = time.monotonic(), False
+    async def _notify_and_ping(self, changed: Callable[[], None]) -> None:
+        pinged, rested, ticket = time.monotonic(), False, self._rested.ticket()
         while True:
-            serving = time.monotonic() - self.claimed_at < _SERVING
-            with anyio.move_on_after(_BRIEF if hurried and serving else _TICK):
-                await (anyio.sleep_forever() if hurried else self.rested.wait())
-            if hurried := self.rested.is_set():
-                self.rested = anyio.Event()
-            if self.news:
-                self.news = False
-                await link.fetch("SELECT pg_notify($1, $2)", self._channel, self._token)
-            if link.db.is_closed() or time.monotonic() - pinged >= _PING_EVERY:
+            if rested:  # One was just announced, so the next ones share a notification.
+                await anyio.sleep(_BRIEF if time.monotonic() - self.claimed_at < SERVING else _TICK)
+            else:
+                await self._rested.sleep(_TICK, ticket)
+            rested, ticket = ticket.is_set(), self._rested.ticket()
+            if self._written:
+                self._written = False
+                await self._conn.fetch("SELECT pg_notify($1, $2)", self._channel, self.token)
+            if self._conn.db.is_closed() or time.monotonic() - pinged >= _PING_EVERY:
                 pinged = time.monotonic()
-                await self._ping(link)
-            if link.pooled:
+                await self._ping()
+            if self._conn.pooled:
                 changed()
 
-    async def _ping(self, link: Link) -> None:
+    async def _ping(self) -> None:
         asked = time.monotonic()
-        self._clock.observe(asked, (await link.fetch(_TIME))[0][0])
+        self._clock.observe(asked, (await self._conn.fetch(_TIME))[0][0])
 
     def close(self) -> None:
-        if self._link is not None:
-            self._link.db.terminate()
-            self._link = None
+        if hasattr(self, "_conn"):
+            self._conn.db.terminate()

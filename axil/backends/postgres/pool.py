@@ -1,6 +1,7 @@
-"""Connections. One that fails, or whose caller is cancelled, is cut off and never used again.
+"""The store's connections to PostgreSQL.
 
-Cutting off needs no await, so nothing can interrupt it, and the server rolls back what was open.
+A connection that fails, or whose caller is cancelled, is terminated and never used again.
+Terminating needs no await, so nothing can interrupt it. The server rolls back what was open.
 """
 
 import asyncio
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import asyncpg
 
-from axil.backends.postgres.address import Address
+from axil.backends.postgres.address import PostgresAddress
 from axil.core import forks
 from axil.errors import AxilError, NotConnected, StoreError
 
@@ -24,8 +25,8 @@ FAILURES = (
 )
 
 
-def failure(address: Address, error: Exception) -> StoreError:
-    """Raise this outside the `except` block: the driver's frames hold the password."""
+def failure(address: PostgresAddress, error: Exception) -> StoreError:
+    """Raise the result outside the `except` block, since the driver's frames hold the password."""
     if isinstance(error, TimeoutError):
         reason = "it did not answer in time"
     elif isinstance(error, ssl.SSLCertVerificationError):
@@ -40,20 +41,18 @@ def failure(address: Address, error: Exception) -> StoreError:
     return StoreError(f"{address.name} failed: {reason}.")
 
 
-class Link:
-    """One connection."""
-
+class PostgresConnection:
     def __init__(self, db: asyncpg.Connection, timeout: float, *, pooled: bool) -> None:
         self.db, self._timeout = db, timeout
         self._socket = forks.KeptSocket(db)
         self.pooled = pooled
-        """Through PgBouncer or its like, where nothing outlives a transaction."""
+        """Whether it goes through a pooler such as PgBouncer, so nothing outlives a transaction."""
         self.digests: dict[tuple[str, bytes], str] = {}
-        """Of the graphs stored through it. After a failover, the next server may lack them."""
+        """The graphs stored through this connection. After a failover, a server may lack them."""
         self._prepared: dict[str, Any] = {}
 
     async def fetch(self, query: str, *args: object, extra_time: float = 0.0) -> list[Any]:
-        """For a statement whose text and plan never change."""
+        """Run a statement whose text and plan never change, and keep it prepared if possible."""
         timeout = self._timeout + extra_time
         if self.pooled:
             return cast("list[Any]", await self.db.fetch(query, *args, timeout=timeout))
@@ -63,8 +62,8 @@ class Link:
         return cast("list[Any]", await self._prepared[query].fetch(*args, timeout=timeout))
 
 
-async def connect(address: Address, timeout: float) -> Link:
-    link = None
+async def connect(address: PostgresAddress, timeout: float) -> PostgresConnection:
+    conn = None
     # A handshake that is cancelled makes asyncpg log an error, so it is left to end by itself.
     opening = asyncio.create_task(
         asyncpg.connect(
@@ -76,14 +75,14 @@ async def connect(address: Address, timeout: float) -> Link:
     )
     try:
         await asyncio.wait([opening])
-        link = await _examine(address, opening.result(), timeout)
-        return link
+        conn = await _check_server(address, opening.result(), timeout)
+        return conn
     except AxilError:
         raise
     except (*FAILURES, ValueError, asyncpg.TargetServerAttributeNotMatched) as error:
         failed = failure(address, error)
     finally:
-        if link is None:
+        if conn is None:
             opening.add_done_callback(_abandon)
     raise failed
 
@@ -93,7 +92,9 @@ def _abandon(opening: asyncio.Task[asyncpg.Connection]) -> None:
         opening.result().terminate()
 
 
-async def _examine(address: Address, db: asyncpg.Connection, timeout: float) -> Link:
+async def _check_server(
+    address: PostgresAddress, db: asyncpg.Connection, timeout: float
+) -> PostgresConnection:
     if db.get_server_version().major < 13:
         raise StoreError(f"{address.name} is older than version 13, which axil needs.")
     pid, isolation, encoding = await db.fetchrow(
@@ -112,59 +113,59 @@ async def _examine(address: Address, db: asyncpg.Connection, timeout: float) -> 
                 f"pooler. For axil's role, run: ALTER ROLE ... {setting}"
             )
         await db.execute(setting)
-    return Link(db, timeout, pooled=pooled)
+    return PostgresConnection(db, timeout, pooled=pooled)
 
 
 class Pool:
     """Connects on demand. Taking a connection and giving it back cost no round trip."""
 
-    def __init__(self, address: Address, size: int, timeout: float) -> None:
+    def __init__(self, address: PostgresAddress, size: int, timeout: float) -> None:
         self._address, self._timeout = address, timeout
-        self._room = asyncio.Semaphore(size)
-        self._idle: list[Link] = []
+        self._permits = asyncio.Semaphore(size)
+        self._idle: list[PostgresConnection] = []
         self._closed = False
 
     async def run(self, function: Callable[..., Awaitable[T]], *args: Any, **options: Any) -> T:
-        """Call `function(link, *args, **options)`."""
+        """Call `function(conn, *args, **options)`."""
         try:
-            if self._room.locked():
+            if self._permits.locked():
                 async with asyncio.timeout(self._timeout):
-                    await self._room.acquire()
+                    await self._permits.acquire()
             else:
-                await self._room.acquire()
-            link = None
+                await self._permits.acquire()
+            conn = None
             try:
                 while True:
                     idle = self._take()
-                    link = idle or await connect(self._address, self._timeout)
+                    conn = idle or await connect(self._address, self._timeout)
                     try:
-                        result = await function(link, *args, **options)
+                        result = await function(conn, *args, **options)
                         break
                     except asyncpg.ReadOnlySQLTransactionError:
                         if idle is None:
                             raise
-                    # One that was opened during a failover can stay read-only after it.
-                    link.db.terminate()
+                    # A connection that was opened during a failover can stay read-only after it.
+                    conn.db.terminate()
                     self._drop_idle()
                 if not self._closed:
-                    self._idle.append(link)
-                    link = None
+                    self._idle.append(conn)
+                    conn = None
                 return result
             finally:
-                self._room.release()
-                if link is not None:
-                    link.db.terminate()
+                self._permits.release()
+                if conn is not None:
+                    conn.db.terminate()
         except FAILURES as error:
             failed = failure(self._address, error)
-        self._drop_idle()  # They have probably met the same fate, and each would wait to learn it.
+        self._drop_idle()  # The idle connections are probably dead too, and would each time out.
         raise failed
 
-    def _take(self) -> Link | None:
+    def _take(self) -> PostgresConnection | None:
         if self._closed:
             raise NotConnected("The runtime has been closed.")
         while self._idle:
-            if not (link := self._idle.pop()).db.is_closed():
-                return link
+            if not (conn := self._idle.pop()).db.is_closed():
+                return conn
         return None
 
     def _drop_idle(self) -> None:

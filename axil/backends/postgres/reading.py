@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
 
-from axil.backends.postgres.pool import Link
+from axil.backends.postgres.pool import PostgresConnection
 from axil.core.engine import Query
 from axil.machine.state import Status
 from axil.sql.stores import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
@@ -11,23 +11,28 @@ from axil.sql.stores import FEED_PAGE, FEW, FLAGS, flags_of, prefix_range
 _NEWEST = "ORDER BY started_at DESC, n DESC"
 
 
-async def find(link: Link, schema: str, query: Query) -> list[Any]:
+async def find(conn: PostgresConnection, schema: str, query: Query) -> list[Any]:
     """The rows of the SQL function `load_runs`."""
     if not query.id_prefix or flags_of(query):
-        return await _find(link, schema, query)
+        return await _find(conn, schema, query)
     # No index gives a prefix in the order of time. Sorting is quick if few runs have it, and
     # walking back is quick if the newest do, so try both, with a reach that grows.
     reach = query.limit * 4
-    while not await _few(link, schema, query.id_prefix, max(reach * 16, FEW)):
-        rows = await _find(link, schema, query, reach=reach)
+    while not await _few(conn, schema, query.id_prefix, max(reach * 16, FEW)):
+        rows = await _find(conn, schema, query, reach=reach)
         if len({row["id"] for row in rows}) == query.limit:
             return rows
         reach *= 8
-    return await _find(link, schema, query, sort=True)
+    return await _find(conn, schema, query, sort=True)
 
 
 async def _find(
-    link: Link, schema: str, query: Query, *, reach: int | None = None, sort: bool = False
+    conn: PostgresConnection,
+    schema: str,
+    query: Query,
+    *,
+    reach: int | None = None,
+    sort: bool = False,
 ) -> list[Any]:
     values: list[object] = []
 
@@ -65,22 +70,22 @@ async def _find(
             WHERE starts_with(id, {bind(query.id_prefix)})"""
     page = f"SELECT id FROM {source} {_NEWEST} LIMIT {limit}"
     load = f"SELECT * FROM {schema}.load_runs(ARRAY({page}), NULL)"
-    return list(await link.db.fetch(load, *values))
+    return list(await conn.db.fetch(load, *values))
 
 
-async def _few(link: Link, schema: str, prefix: str, most: int) -> bool:
+async def _few(conn: PostgresConnection, schema: str, prefix: str, most: int) -> bool:
     query = f"""SELECT 1 FROM {schema}.runs WHERE id >= $1 AND id < $2
         ORDER BY id OFFSET {most} LIMIT 1"""
-    return not await link.db.fetch(query, *prefix_range(prefix))
+    return not await conn.db.fetch(query, *prefix_range(prefix))
 
 
-async def count(link: Link, schema: str, saga: str | None) -> dict[str, int]:
+async def count(conn: PostgresConnection, schema: str, saga: str | None) -> dict[str, int]:
     chosen = "($1::text IS NULL OR saga = $1) IS TRUE"
     flagged = " ".join(
         f"UNION ALL SELECT '{name}', count(*) FROM {schema}.runs WHERE {test} AND {chosen}"
         for name, test in FLAGS.items()
     )
-    rows = await link.db.fetch(
+    rows = await conn.db.fetch(
         f"""SELECT name, sum(change)::bigint
         FROM {schema}.moves, LATERAL (VALUES (status, runs), (was, -runs)) AS sides (name, change)
         WHERE name IS NOT NULL AND {chosen} GROUP BY name
@@ -114,11 +119,11 @@ class Cursor(NamedTuple):
 
 
 async def feed(
-    link: Link, schema: str, saga: str | None, cursor: object | None
+    conn: PostgresConnection, schema: str, saga: str | None, cursor: object | None
 ) -> tuple[list[tuple[str, int]], object]:
     if not isinstance(cursor, Cursor):
-        return [], Cursor.of((await link.fetch("SELECT pg_current_snapshot()::text"))[0][0])
-    *page, end = await link.fetch(
+        return [], Cursor.of((await conn.fetch("SELECT pg_current_snapshot()::text"))[0][0])
+    *page, end = await conn.fetch(
         f"SELECT * FROM {schema}.feed($1, $2, $3)",
         [str(xid) for xid in cursor.awaited],
         str(cursor.unseen),

@@ -6,7 +6,7 @@ from typing import Any
 
 import asyncpg
 
-from axil.backends.postgres.pool import Link
+from axil.backends.postgres.pool import PostgresConnection
 from axil.errors import StoreError
 from axil.sql import migrations as runner
 from axil.sql.migrations import Migration, Rows, Schema
@@ -34,20 +34,24 @@ _DURABLY = """IF current_setting('synchronous_commit') NOT IN ('on', 'remote_app
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF"""
 # The server does not notice that a client has gone while it waits for a lock.
-_PATIENCE = "SET lock_timeout = '10s'"
+_LOCK_TIMEOUT = "SET lock_timeout = '10s'"
 
 
 def render(script: str, schema: str) -> str:
-    words = {"$plans": _PLANS, "$durably": _DURABLY, "$patience": _PATIENCE}
+    words = {"$plans": _PLANS, "$durably": _DURABLY, "$patience": _LOCK_TIMEOUT}
     for word, text in {**words, "$schema": f'"{schema}"', "$name": f"'{schema}'"}.items():
         script = script.replace(word, text)
     return script
 
 
 async def migrate(
-    link: Link, where: str, schema: str, create: bool, migrations: Sequence[Migration] = MIGRATIONS
+    conn: PostgresConnection,
+    where: str,
+    schema: str,
+    create: bool,
+    migrations: Sequence[Migration] = MIGRATIONS,
 ) -> None:
-    db, where = link.db, f"The schema {schema!r} of {where}"
+    db, where = conn.db, f"The schema {schema!r} of {where}"
 
     async def execute(sql: str, values: Sequence[Any]) -> Rows:
         if sql.startswith("SELECT"):

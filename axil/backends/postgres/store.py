@@ -1,7 +1,6 @@
 """The `Store` on PostgreSQL. Its statements are the functions in `migrations/`."""
 
 import logging
-import secrets
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
@@ -13,12 +12,11 @@ import sniffio
 from msgspec.structs import replace
 
 from axil.backends.postgres import batches, reading
-from axil.backends.postgres.address import Address
+from axil.backends.postgres.address import PostgresAddress
 from axil.backends.postgres.listener import Listener
-from axil.backends.postgres.pool import Link, Pool
+from axil.backends.postgres.pool import Pool, PostgresConnection
 from axil.backends.postgres.schema import migrate
 from axil.core.engine import Query
-from axil.core.health import LoopMonitor
 from axil.core.logs import log
 from axil.errors import ConfigurationError
 from axil.machine import AT_REST
@@ -27,9 +25,9 @@ from axil.native.store import REMEMBERED
 from axil.sql.stores import NOTES_AT_A_TIME, DatabaseClock, graph_digest
 
 _WORK_CONNECTIONS = 4
-"""For two batches, a claim and a heartbeat, none of which may queue behind users' reads."""
-_SLOWEST = 2**20
-"""Bytes a second. A large batch gets that much more time."""
+"""Two batches, a claim and a heartbeat each get one, so that none queues behind users' reads."""
+_SLOWEST_RATE = 2**20
+"""Bytes a second. A batch's time limit is extended by the time that it takes at this rate."""
 _UNLOCKED_TRIES = 2
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
@@ -38,7 +36,13 @@ class PostgresStore:
     batches = 2
 
     def __init__(
-        self, address: Address, schema: str, *, create: bool, connections: int, timeout: float
+        self,
+        address: PostgresAddress,
+        schema: str,
+        *,
+        create: bool,
+        connections: int,
+        timeout: float,
     ) -> None:
         self.address, self.schema, self._create = address, schema, create
         self._connections, self._timeout = connections, timeout
@@ -47,7 +51,7 @@ class PostgresStore:
         self._quoted = quoted = f'"{schema}"'
         self._write = f"SELECT {quoted}.write_runs($1, $2, $3, $4, $5)"
         self._graphs: dict[str, bytes] = {}
-        self.monitor = LoopMonitor("listener")
+        self.listener = Listener(address, timeout, schema, self._clock)
 
     @asynccontextmanager
     async def opened(self, changed: Callable[[], None]) -> AsyncIterator[None]:
@@ -56,22 +60,19 @@ class PostgresStore:
                 "PostgreSQL needs asyncio, since asyncpg does not run on trio. Run on asyncio, "
                 "or use sqlite:///."
             )
-        address, timeout, self._token = self.address, self._timeout, secrets.token_hex(8)
-        self._work = Pool(address, _WORK_CONNECTIONS, timeout)
-        self._calls = Pool(address, self._connections, timeout)
-        self.listener = Listener(
-            address, timeout, self.schema, self._token, self._clock, self.monitor
-        )
+        address = self.address
+        self._work = Pool(address, _WORK_CONNECTIONS, self._timeout)
+        self._calls = Pool(address, self._connections, self._timeout)
         with closing(self._work), closing(self._calls), closing(self.listener):
             await self._work.run(migrate, address.name, self.schema, self._create)
-            link = await self.listener.open(changed)
+            await self.listener.open(changed)
             log(logging.INFO, "Runs are stored in the schema %r of %s", self.schema, address.name)
             raised = None
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self.listener.serve, link, changed)
+                tasks.start_soon(self.listener.serve, changed)
                 try:
                     yield
-                except Exception as error:  # Or the task group would wrap it.
+                except Exception as error:  # The task group would wrap it in an ExceptionGroup.
                     raised = error
                 tasks.cancel_scope.cancel()
             if raised is not None:
@@ -79,30 +80,34 @@ class PostgresStore:
 
     async def write(self, writes: Sequence[Write]) -> Collection[str]:
         refused = await self._work.run(self._store, writes)
-        self.listener.news = True
-        if any(one.place is not None and one.place.status in AT_REST for one in writes):
-            self.listener.rested.set()
+        statuses = [one.place.status for one in writes if one.place is not None]
+        self.listener.announce(rested=not AT_REST.isdisjoint(statuses))
         return refused
 
-    async def _store(self, link: Link, writes: Sequence[Write], urgent: bool = False) -> set[str]:
-        digests, one = link.digests, writes[0]
-        if len(writes) == 1 and not urgent and (call := batches.short_cut(one, digests)):
-            query, extra = f"SELECT {self._quoted}.{call[0]}", len(one.record or b"") / _SLOWEST
-            answer = await link.fetch(query, *call[1], extra_time=extra)
+    async def _store(
+        self, conn: PostgresConnection, writes: Sequence[Write], urgent: bool = False
+    ) -> set[str]:
+        digests, one = conn.digests, writes[0]
+        if len(writes) == 1 and not urgent and (call := batches.single_call(one, digests)):
+            query, extra = (
+                f"SELECT {self._quoted}.{call[0]}",
+                len(one.record or b"") / _SLOWEST_RATE,
+            )
+            answer = await conn.fetch(query, *call[1], extra_time=extra)
             return set() if answer[0][0] else {one.run}
         for one in writes:
             if (origin := one.origin) is not None and (origin.saga, origin.graph) not in digests:
-                digests[origin.saga, origin.graph] = await self._store_graph(link, origin)
+                digests[origin.saga, origin.graph] = await self._store_graph(conn, origin)
         rows, data, keyed, claimable = batches.pack(writes, digests, self.now())
-        args = (rows, data, keyed, claimable or urgent, self._token)
-        answer = await link.fetch(self._write, *args, extra_time=len(data) / _SLOWEST)
+        args = (rows, data, keyed, claimable or urgent, self.listener.token)
+        answer = await conn.fetch(self._write, *args, extra_time=len(data) / _SLOWEST_RATE)
         return set(answer[0][0] or ())
 
-    async def _store_graph(self, link: Link, origin: Origin) -> str:
+    async def _store_graph(self, conn: PostgresConnection, origin: Origin) -> str:
         digest = str(uuid.UUID(bytes=graph_digest(origin.saga, origin.graph)))
-        # The write that follows flushes the log, and this with it.
+        # The write that follows flushes the log, which makes this row durable too.
         query = f"INSERT INTO {self._quoted}.graphs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
-        await link.fetch(query, digest, origin.saga, origin.graph)
+        await conn.fetch(query, digest, origin.saga, origin.graph)
         self._graphs[digest] = origin.graph
         return digest
 
@@ -113,46 +118,46 @@ class PostgresStore:
         return outcome
 
     async def _amend(
-        self, link: Link, id: str, decide: Callable[[Stored], Write | None]
+        self, conn: PostgresConnection, id: str, decide: Callable[[Stored], Write | None]
     ) -> bool | Exception:
         """Lock only a run that keeps moving, since a process that stalls would hold up its owner.
 
         What `decide` raises is returned: it is no failure of the connection.
         """
-        tries, line = 0, None
+        tries, key = 0, None
         outcome: bool | Exception | None = None
         while outcome is None:
             tries += 1
             if locked := tries > _UNLOCKED_TRIES:
-                await link.db.execute(_BEGIN)
+                await conn.db.execute(_BEGIN)
             hold = f"SELECT {self._quoted}.hold($1, $2)"
-            if not locked or (await link.fetch(hold, id, line))[0][0]:
-                found = await self._read(link, "load_runs($1, $2)", [id], None)
+            if not locked or (await conn.fetch(hold, id, key))[0][0]:
+                found = await self._read(conn, "load_runs($1, $2)", [id], None)
                 try:
                     write = _keeping_lease(decide(found[0]), found[0]) if found else None
                 except Exception as error:
                     outcome = error
                 else:
-                    if write is None or not await self._store(link, [write], urgent=True):
+                    if write is None or not await self._store(conn, [write], urgent=True):
                         outcome = bool(found)
                     elif write.version != found[0].version:
                         outcome = ValueError("decide() must write at the version that it is given.")
                     elif write.place is not None and write.place.key is not None:
-                        line = batches.line_of(write.place.key)
+                        key = batches.key_digest(write.place.key)
             if locked:
-                await link.db.execute("COMMIT")
+                await conn.db.execute("COMMIT")
         return outcome
 
-    async def _read(self, link: Link, call: str, *args: object) -> list[Stored]:
-        rows = await link.fetch(f"SELECT * FROM {self._quoted}.{call}", *args)
-        return await self._assemble(link, rows)
+    async def _read(self, conn: PostgresConnection, call: str, *args: object) -> list[Stored]:
+        rows = await conn.fetch(f"SELECT * FROM {self._quoted}.{call}", *args)
+        return await self._assemble(conn, rows)
 
-    async def _assemble(self, link: Link, rows: Sequence[Any]) -> list[Stored]:
-        """From the rows of the SQL function `load_runs`."""
+    async def _assemble(self, conn: PostgresConnection, rows: Sequence[Any]) -> list[Stored]:
+        """Build runs from the rows of the SQL function `load_runs`."""
         if unknown := {row[1] for row in rows} - self._graphs.keys():
             query = f"""SELECT digest::text, body FROM {self._quoted}.graphs
                 WHERE digest = ANY ($1::text[]::uuid[])"""
-            self._graphs.update(await link.fetch(query, list(unknown)))
+            self._graphs.update(await conn.fetch(query, list(unknown)))
         found: list[Stored] = []
         for row in rows:
             if not found or found[-1].id != row[0]:
@@ -167,12 +172,14 @@ class PostgresStore:
         )
 
     async def peek(self, ids: Collection[str]) -> dict[str, tuple[int, str]]:
-        rows = await self._calls.run(Link.fetch, f"SELECT * FROM {self._quoted}.peek($1)", [*ids])
+        rows = await self._calls.run(
+            PostgresConnection.fetch, f"SELECT * FROM {self._quoted}.peek($1)", [*ids]
+        )
         return {id: (version, status) for id, version, status in rows}
 
     async def find(self, query: Query) -> list[Stored]:
-        async def find(link: Link) -> list[Stored]:
-            return await self._assemble(link, await reading.find(link, self._quoted, query))
+        async def find(conn: PostgresConnection) -> list[Stored]:
+            return await self._assemble(conn, await reading.find(conn, self._quoted, query))
 
         return await self._calls.run(find)
 
@@ -182,18 +189,20 @@ class PostgresStore:
     async def claim(
         self, worker: str, sagas: Collection[str], limit: int, lease: float
     ) -> tuple[list[Stored], float | None]:
-        async def claim(link: Link) -> tuple[list[Stored], float | None]:
+        async def claim(conn: PostgresConnection) -> tuple[list[Stored], float | None]:
             query = f"SELECT * FROM {self._quoted}.claim_runs($1, $2, $3, $4)"
-            *rows, end = await link.fetch(query, worker, list(sagas), limit, lease)
+            *rows, end = await conn.fetch(query, worker, list(sagas), limit, lease)
             if rows:
                 self.listener.claimed_at = time.monotonic()
-            return await self._assemble(link, rows), end["due"]
+            return await self._assemble(conn, rows), end["due"]
 
         return await self._work.run(claim)
 
     async def renew(self, worker: str, ids: Collection[str], lease: float) -> Collection[str]:
         query = f"SELECT {self._quoted}.renew_leases($1, $2, $3)"
-        return list((await self._work.run(Link.fetch, query, worker, list(ids), lease))[0][0])
+        return list(
+            (await self._work.run(PostgresConnection.fetch, query, worker, list(ids), lease))[0][0]
+        )
 
     async def feed(
         self, saga: str | None, cursor: object | None
@@ -203,7 +212,7 @@ class PostgresStore:
     async def purge(self, before: float, limit: int) -> list[str]:
         query = f"SELECT {self._quoted}.purge_runs($1, $2, $3, $4)"
         args = (before, limit, REMEMBERED, NOTES_AT_A_TIME)
-        return list((await self._calls.run(Link.fetch, query, *args))[0][0])
+        return list((await self._calls.run(PostgresConnection.fetch, query, *args))[0][0])
 
 
 def _keeping_lease(write: Write | None, stored: Stored) -> Write | None:

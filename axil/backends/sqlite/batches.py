@@ -21,14 +21,21 @@ _NO_PLACE, _NO_ORIGIN = (0,) * 16, (0,) * 5
 _PADDING = [0, -1, 0, *_NO_PLACE]
 
 
-def pack(writes: Sequence[Write], graphs: Mapping[bytes, int]) -> list[Any]:
-    """The rows of `axil_writes`, end to end. `graphs` has the number of each new run's graph."""
+def pack(writes: Sequence[Write], graphs: Mapping[bytes, int]) -> tuple[list[Any], bool, bool]:
+    """Return the rows of `axil_writes` end to end, and two facts for other processes.
+
+    The facts are whether some run may have become claimable, and whether some run has no owner.
+    `graphs` has the number of each new run's graph.
+    """
     values: list[Any] = []
+    due = released = False
     for one in writes:
         values += (one.run, one.version, _NULL if one.record is None else bytearray(one.record))
         if (place := one.place) is None:
             values += _NO_PLACE
             continue
+        if place.owner is None:
+            released, due = True, due or place.due is not None or place.key is not None
         values += (
             place.status,
             _NULL if place.owner is None else place.owner,
@@ -47,7 +54,7 @@ def pack(writes: Sequence[Write], graphs: Mapping[bytes, int]) -> list[Any]:
         else:
             stamp = _NULL if origin.stamp is None else origin.stamp
             values += (graphs[origin.graph], origin.saga, origin.at, origin.root or _NULL, stamp)
-    return values
+    return values, due, released
 
 
 def write(db: sqlite3.Connection, values: list[Any]) -> list[str]:
@@ -57,7 +64,7 @@ def write(db: sqlite3.Connection, values: list[Any]) -> list[str]:
             insert(db, values)
             return []
         except sqlite3.IntegrityError:
-            pass  # A version or an id is taken. That is rare, so only now find out whose.
+            pass  # A version or an id is taken. That is rare, so only now is the run looked for.
     refused = []
     with db:
         db.execute("BEGIN IMMEDIATE")
@@ -71,7 +78,8 @@ def write(db: sqlite3.Connection, values: list[Any]) -> list[str]:
 
 def insert(db: sqlite3.Connection, values: list[Any]) -> None:
     rows = len(values) // _WIDTH
-    size = 1 << (rows - 1).bit_length()  # Few enough sizes for all to stay prepared.
+    # Rows are padded to one of four sizes for each doubling, so that all statements stay prepared.
+    size = rows + -rows % (1 << max(rows.bit_length() - 3, 0))
     db.execute(_statement(size), values + _PADDING * (size - rows))
 
 

@@ -1,4 +1,4 @@
-"""The statements that read runs. Each function here is called on a session's thread."""
+"""The statements that read runs. Each function here is called on a connection's thread."""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence

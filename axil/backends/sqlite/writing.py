@@ -3,17 +3,18 @@
 import sqlite3
 import time
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from msgspec import Struct
 
-from axil.backends.sqlite import batches, reading
+from axil.backends.sqlite import batches, hints, reading
 from axil.backends.sqlite.reading import IN_LIST, as_list, clock
 from axil.native import Origin, Stored, Write
 from axil.native.store import REMEMBERED
 from axil.sql.stores import NOTES_AT_A_TIME, graph_digest
 
 _LONGEST_LOCK = 0.05
-"""Seconds. A large run is slow to amend, and leases must be renewed in between."""
+"""Seconds for which amendments hold the write lock. Leases must be renewed in between."""
 
 
 def store_graph(db: sqlite3.Connection, origin: Origin) -> int:
@@ -29,8 +30,8 @@ class Amendment(Struct, eq=False):
     """Whether there is such a run, or what `decide` raised. It is set after the commit."""
 
 
-def amend(db: sqlite3.Connection, amendments: list[Amendment]) -> None:
-    """Of those with no outcome yet, make the first of each run's, for as long as that is quick."""
+def amend(db: sqlite3.Connection, amendments: list[Amendment], path: Path) -> None:
+    """Make each run's first amendment that has no outcome, until `_LONGEST_LOCK` has passed."""
     firsts: dict[str, Amendment] = {}
     for one in amendments:
         if one.outcome is None:
@@ -51,7 +52,9 @@ def amend(db: sqlite3.Connection, amendments: list[Amendment]) -> None:
             if time.monotonic() > until:
                 break
         if writes:
-            batches.insert(db, batches.pack(writes, {}))
+            batches.insert(db, batches.pack(writes, {})[0])
+    if writes:
+        hints.send(path)
     for one, outcome in outcomes.items():
         one.outcome = outcome
 
@@ -68,7 +71,7 @@ def claim(
         ).fetchall()
 
     first = earliest(1)
-    if not first or first[0][0] > clock(db):  # As it mostly is, so take no lock to find out.
+    if not first or first[0][0] > clock(db):  # Usually nothing is due, and no lock is needed.
         return [], first[0][0] if first else None
     with db:
         db.execute("BEGIN IMMEDIATE")
