@@ -4,7 +4,7 @@ import contextlib
 import copy
 import functools
 from collections.abc import Callable
-from typing import Any, Final, Self
+from typing import Any, Final, Self, TypeVar
 
 import msgspec
 
@@ -31,6 +31,8 @@ from axil.codec.wire import (
     too_deep,
 )
 from axil.errors import PayloadError
+
+T = TypeVar("T")
 
 _parse_exactly: Final = msgspec.json.Decoder(float_hook=read_decimal).decode
 
@@ -101,17 +103,13 @@ class Codec:
         return self.encode(self.decode(data, what), what) if self.has_classes else data
 
     def _write(self, value: Any, what: str = "the value", loose: bool = False) -> bytes:
-        try:
-            writer = Writer(loose)
-            tree = self._root.dump(value, writer, 0)
-            if writer.size <= MAX_BYTES and len(data := to_json(tree)) <= MAX_BYTES:
-                return data
-            problem = too_big()
-        except Refusal as refusal:
-            problem = refusal
-        except RecursionError:
-            problem = too_deep()
-        raise PayloadError(problem.describe(what))
+        return _explained(what, self._dump, value, Writer(loose))
+
+    def _dump(self, value: Any, writer: Writer) -> bytes:
+        tree = self._root.dump(value, writer, 0)
+        if writer.size > MAX_BYTES or len(data := to_json(tree)) > MAX_BYTES:
+            raise too_big()
+        return data
 
     def fit(self, data: bytes, shape: Shape | str | None, what: str = "the value") -> Any:
         """The value that a codec of another `shape` stored, as this type. It is never changed.
@@ -120,41 +118,45 @@ class Codec:
         """
         if shape is None:
             return self.decode(data, what, Source.UNKNOWN)
-        earlier = stand_in(shape).decode(data, what, Source.EARLIER)
-        try:
-            return fit(earlier, self._root)
-        except Refusal as refusal:
-            problem = refusal
-        except RecursionError:
-            problem = too_deep()
-        raise PayloadError(problem.describe(what))
+        reader = Reader(source=Source.EARLIER)
+        earlier = _explained(what, stand_in(shape)._load, data, reader)
+        return _explained(what, fit, earlier, self._root, reader.converted)
 
     def decode(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
         """A fresh copy of the value that `data` holds. Pass its `source` unless you stored it."""
         return self._decode(data, what, source)
 
     def _read(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
-        if type(data) is not bytes:
-            data = bytes(data)  # in a driver's memoryview, the search for tags would find none
+        return _explained(what, self._load, data, Reader(source=source))
+
+    def _load(self, data: bytes, reader: Reader) -> Any:
+        data = bytes(data)  # In a driver's memoryview, the search for tags would find none.
+        if len(data) > MAX_BYTES:
+            raise too_big()
         try:
-            if len(data) > MAX_BYTES:
-                raise too_big()
             tree = self._parse(data)
-            reader = Reader(self._parse is from_json and is_literal(data, tree), source)
+            reader.literal = self._parse is from_json and is_literal(data, tree)
             value = self._root.load(tree, reader, 0)
-            if reader.changes:
-                check_moves(reader.changes)
-            return value
-        except Refusal as refusal:
-            problem = refusal
-        except RecursionError:
-            problem = too_deep()
         except msgspec.DecodeError as error:
-            problem = Refusal(f"cannot be read as JSON: {error}")
+            raise Refusal(f"cannot be read as JSON: {error}") from None
         except (UnicodeDecodeError, ArithmeticError):
-            problem = Refusal("cannot be read as JSON: it is not UTF-8, or a number is too large")
-        # Raised here so that no exception which holds the data becomes its context.
-        raise PayloadError(problem.describe(what))
+            reason = "cannot be read as JSON: it is not UTF-8, or a number is too large"
+            raise Refusal(reason) from None
+        if reader.changes:
+            check_moves(reader.changes)
+        return value
+
+
+def _explained(what: str, walk: Callable[..., T], *arguments: Any) -> T:
+    """Calls `walk`, and turns its refusal into a `PayloadError` about `what`."""
+    try:
+        return walk(*arguments)
+    except Refusal as refusal:
+        problem = refusal
+    except RecursionError:
+        problem = too_deep()
+    # The error is raised here so that no exception which holds the data becomes its context.
+    raise PayloadError(problem.describe(what))
 
 
 def stand_in(shape: Shape | str) -> Codec:

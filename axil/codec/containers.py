@@ -196,6 +196,8 @@ class Mapping(Container):
             if self.plain and tag == PAIRS:
                 return loaded
             raise Misfit(f"has two keys that are equal as {keys.label}; remove one")
+        if STATE in tree:
+            reader.converted[id(value)] = value
         return value
 
 

@@ -5,6 +5,7 @@ The value has been read by the nodes of the type that wrote it, so each part is 
 only where nothing is lost and there is one way to do it. Anything else is refused.
 """
 
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any, Final
 
@@ -32,15 +33,17 @@ from axil.codec.wire import (
 _SETS: Final = (set, frozenset)
 
 
-def fit(value: Any, node: Node) -> Any:
-    fitter = _Fitter()
+def fit(value: Any, node: Node, converted: Collection[int]) -> Any:
+    """`converted` has the ids of the dicts that were instances when an event brought them."""
+    fitter = _Fitter(converted)
     fitted = fitter.fit(value, node)
     check_moves(fitter.changes)
     return fitted
 
 
 class _Fitter:
-    def __init__(self) -> None:
+    def __init__(self, converted: Collection[int]) -> None:
+        self._converted = converted
         self.changes: list[Change] = []
         self._choices: dict[tuple[int, int], tuple[Any, Any]] = {}
 
@@ -166,6 +169,8 @@ class _Fitter:
         if old is not None and old.validated and sender not in (None, SAME):
             claimed = state if sender is Source.ECHO else None
             instance = node.validated(node.model.given(values, old.state), extras, claimed)
+        elif id(value) in self._converted or (old and old.validated and not old.node.is_class):
+            instance = node.validated(values, extras, None)
         elif old is None or not old.node.is_class or (old.node.hooked and not old.validated):
             instance = node.build(values, extras, None if node.hooked else state)
         elif node.hooked and not old.validated:

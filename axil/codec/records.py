@@ -177,6 +177,8 @@ class Record(Container):
         extras: dict[str, Any] = {}
         state: dict[str, Any] = {}
         stored = tree.get(STATE)
+        # `keep_marks` writes `true`, which says nothing about the code of this class.
+        has_state = STATE in tree and not (stored is True and self.is_class)
         below = depth + 1
         try:
             for name, key, node in self.fields:
@@ -212,20 +214,20 @@ class Record(Container):
             self.check_required(values)
         if source is not SAME:
             if source is Source.EARLIER:
-                return Instance(self, values, extras, state, STATE in tree, marked=TYPE in tree)
+                return Instance(self, values, extras, state, has_state, marked=TYPE in tree)
             if source is Source.UNKNOWN:
                 lost = () if self.open else unknown
                 gained = sorted(self.spellings.keys() - values - self.new)
                 if lost or gained:
                     reader.changes.append(Change(self.label, lost, gained))
-                if self.hooked and STATE not in tree:
+                if self.hooked and not has_state:
                     return self.adopt(values, extras, state)
-            elif self.model and STATE in tree:
+            elif self.model and has_state:
                 claimed = state if source is Source.ECHO else None
                 return self.validated(self.model.given(values, stored), extras, claimed)
         if self.model is None:
             return self.bare(tree, values, extras)
-        return self.build(values, extras, None if self.hooked and STATE not in tree else state)
+        return self.build(values, extras, None if self.hooked and not has_state else state)
 
     def load_other(self, tree: Any, reader: Reader, depth: int) -> Any:
         return as_marked(super().load_other(tree, reader, depth))
@@ -285,7 +287,8 @@ class Record(Container):
         if changed is not None:
             raise Misfit(
                 f"is changed by {self.label} each time that it is validated, and comes with "
-                f"{STATE}, so it may have been changed already; send plain data for it",
+                f"{STATE}, so it may have been changed already; send plain data for it, or "
+                "keep the type that stored it until its runs have ended",
                 f".{changed}",
             )
         return instance

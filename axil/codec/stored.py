@@ -8,8 +8,23 @@ there says that the writer is not known.
 from functools import partial
 from typing import Any, Final, TypeAlias
 
+import msgspec
+
 from axil.codec.codec import Codec, stand_in
-from axil.codec.wire import PREFIX, SAME, STATE, VALUE, Shape, Source
+from axil.codec.plain import may_have_tag
+from axil.codec.wire import (
+    MAX_BYTES,
+    PREFIX,
+    SAME,
+    STATE,
+    VALUE,
+    Shape,
+    Source,
+    from_json,
+    tag_of,
+    to_json,
+    too_big,
+)
 from axil.errors import PayloadError
 
 Recorded: TypeAlias = str | Shape | None
@@ -22,6 +37,7 @@ ran after a deploy wrote with the type of its day, and did not say so.
 _OPENING: Final = f'{{"{PREFIX}shape":'.encode()
 # The codec writes no other line break, so a wrapped value is told and split without parsing it.
 _MIDDLE: Final = f',\n"{VALUE}":'.encode()
+_parse_without_floats: Final = msgspec.json.Decoder(float_hook=str).decode
 
 
 class PlaceCodec:
@@ -84,6 +100,29 @@ class PlaceCodec:
 
 def _encode_wrapped(codec: Codec, value: Any, what: str = "the value") -> bytes:
     return wrap(codec.encode(value, what), codec.shape_json)
+
+
+def keep_marks(stored: bytes, payload: bytes) -> bytes:
+    """Marks the objects of a stored value that were instances in the event's `payload`.
+
+    A type that reads an instance as a dict drops its state. Without the mark, a later deploy that
+    declares the class would pass the dict to the constructor, and convert its fields again.
+    """
+    if not may_have_tag(payload):
+        return stored
+    data, shape = unwrap(stored)
+    tree = from_json(data)
+    pending = [(tree, _parse_without_floats(payload))]
+    for part, sent in pending:
+        if type(part) is list and type(sent) is list:
+            pending += zip(part, sent, strict=False)
+        elif type(part) is dict and type(sent) is dict:
+            pending += [(part[key], sent[key]) for key in part if key in sent and key != STATE]
+            if STATE in sent and VALUE not in part and not tag_of(part):
+                part.setdefault(STATE, True)
+    if len(data := to_json(tree)) > MAX_BYTES:
+        raise PayloadError(too_big().describe("the payload"))
+    return wrap(data, shape) if isinstance(shape, str) else data
 
 
 def wrap(data: bytes, shape: str | None) -> bytes:

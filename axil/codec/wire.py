@@ -136,12 +136,14 @@ class Decode(Protocol):
 class Reader:
     """The state of one decode. `literal` says that the tree has no tag and breaks no limit."""
 
-    __slots__ = ("changes", "literal", "memo", "source")
+    __slots__ = ("changes", "converted", "literal", "memo", "source")
 
     def __init__(self, literal: bool = False, source: Source = SAME) -> None:
         self.literal, self.source = literal, source
         self.changes: list[Change] = []
         """What the JSON shows of a change of type, if its writer's type is not known."""
+        self.converted: dict[int, object] = {}
+        """The dicts, by id, that were read from objects which had been through a class."""
         self.memo: dict[tuple[int, int], Any] = {}
 
 

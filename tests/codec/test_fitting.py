@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from typing_extensions import TypedDict
 
 from axil.codec import Codec, Source, Was
-from axil.codec.stored import PlaceCodec, move
+from axil.codec.stored import PlaceCodec, keep_marks, move
 from axil.errors import DefinitionError, PayloadError
 from tests.codec.test_classes import CASES, Account, Customer, Taxed
 from tests.codec.test_properties import exactly, quick, typed
@@ -404,6 +404,57 @@ def test_an_event_reads_the_same_if_a_process_without_its_class_stored_it(sender
         worker = PlaceCodec(codec, codec.shape_json)
         assert outcome(worker.decode, stored) == outcome(codec.decode, data, "the value", sender)
         assert worker.relay(data, sender) is None
+
+
+@attrs.define
+class Cents:
+    units: int = attrs.field(converter=lambda units: units * 100)
+
+
+@attrs.define
+class Code:
+    units: str = attrs.field(converter=str.upper)
+
+
+def stored_from_event(hint, payload, recorded):
+    place = PlaceCodec(Codec(hint), Codec(recorded).shape_json)
+    return keep_marks(place.coerce(place.codec.decode(payload, source=Source.OUTSIDE)), payload)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.parametrize("loose", [Any, dict[str, Any], make("TypedDict", units=Any)])
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_instance_that_an_event_brought_as_a_dict_is_not_converted_twice(loose, nested, wrapped):
+    def around(hint):
+        return list[make("dataclass", part=hint)] if nested else hint
+
+    def read(sent, today):
+        payload = b'[{"part":%s}]' % sent if nested else sent
+        recorded = int if wrapped else around(loose)
+        stored = stored_from_event(around(loose), payload, recorded)
+        value = PlaceCodec(Codec(around(today)), Codec(recorded).shape_json).decode(stored)
+        return value[0].part if nested else value
+
+    instance = Codec(Cents).encode(Cents(3))
+    assert read(instance, loose) == read(instance, Any) == {"units": 300}
+    with pytest.raises(PayloadError, match="units is changed by Cents each time"):
+        read(instance, Cents)
+    assert read(b'{"units":3}', Cents) == Cents(3)
+    assert read(Codec(Code).encode(Code("a")), Code) == Code("A")
+
+
+def test_a_kept_mark_does_not_stand_for_code_that_a_class_gains_later():
+    @dataclass
+    class Order:
+        units: int
+
+        def __post_init__(self):
+            self.double = self.units * 2
+
+    before = make("dataclass", units=int)
+    stored = stored_from_event(before, Codec(Cents).encode(Cents(3)), before)
+    assert Codec(before).decode(stored) == before(300)
+    assert Codec(Order).fit(stored, Codec(before).shape_json).double == 600
 
 
 def test_outside_json_may_use_a_field_s_earlier_name():
