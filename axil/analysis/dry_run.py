@@ -43,7 +43,8 @@ def obstacles(state: State, catalog: Catalog, caller: Caller) -> list[Obstacle]:
             position = future.graph.positions[node.name]
             for call in () if node.name in found else _calls(future, position, forward):
                 try:
-                    caller.prepare(call, _ExpectedResults(future, ancestors[position], call.role))
+                    results = _ExpectedResults(future, ancestors[position], call.role)
+                    caller.prepare(call, results, future.graph)
                 except Blocked as error:
                     found[node.name] = Obstacle(node.name, call.role == UNDO, str(error))
                     break
@@ -154,7 +155,7 @@ class _ExpectedResults(Mapping[str, Value]):
 
     def __init__(self, state: State, ancestors: int, role: Role) -> None:
         self._state, self._ancestors, self._role = state, ancestors, role
-        self._settled, self.graph = machine.Progress.of(state), state.graph
+        self._settled = machine.Progress.of(state)
 
     def __getitem__(self, name: str) -> Value:
         if name in self._settled:

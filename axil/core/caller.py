@@ -22,13 +22,14 @@ from axil.core.compiled import CompiledSaga, CompiledStep, StepCode
 from axil.core.failures import effect_of, failure_of, is_exit, is_refusal
 from axil.core.logs import Reason, log, logger
 from axil.core.loops import is_cancellation
-from axil.core.parameters import fill
+from axil.core.parameters import Parameters
+from axil.core.places import Places
 from axil.core.threads import in_thread
 from axil.core.wrappers import Invoker, Unrunnable, awaited
 from axil.declarations import CompensationSpec, Event, FunctionSpec, LookupSpec, StepSpec, Wait
 from axil.declarations.spec import Rejects
 from axil.errors import Blocked, PayloadError, Reject
-from axil.machine import Call, Outcome, Raised, Returned, Value
+from axil.machine import Call, Graph, Outcome, Raised, Returned, Value
 from axil.machine.events import DOUBT, NOTHING
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 
@@ -51,21 +52,34 @@ class Attempt(Struct, eq=False, weakref=True):
     """Of what the body returns, if that is kept."""
     timeout: float | None = None
     retry_on: tuple[type[BaseException], ...] = ()
-    exception: BaseException | None = None
-    """What it raised, once it has run."""
     wait: Wait | None = None
     what: str = "the result"
     """Names what the body returns, in an error."""
+    rejects: Rejects = ()
     max_bytes: int = MAX_BYTES
     """An engine that cannot carry so large a result lowers it, and a transaction rolls back."""
     effect: int | None = None
     """What a transaction that failed knows of its effect, whatever the exception suggests."""
-    rejects: Rejects = ()
+    exception: BaseException | None = None
+    """What it raised, once it has run."""
     cancellation: Cancellation | None = None
     """The block that an engine makes the call in, so that it can cancel it."""
 
     def body(self) -> Any:
         return self.function(**self.arguments)
+
+
+class _Method(Struct):
+    """What is the same for each call of one step, compensation or lookup."""
+
+    graph: Graph
+    instance: object
+    spec: StepSpec | CompensationSpec | LookupSpec
+    parameters: Parameters
+    codec: PlaceCodec | None = None
+    wait: Wait | None = None
+    what: str = "the result"
+    rejects: Rejects = ()
 
 
 class Transactions(Protocol):
@@ -95,99 +109,94 @@ class Caller:
         self._catalog, self._clock, self._runtime = catalog, clock, runtime
         self._transactions = transactions
         self._invoke_async = Invoker(runtime).invoke
+        self._methods: dict[tuple[str, str, str], _Method] = {}
+        """By saga, step and role, for the runs that have this code's graph."""
         self._unrunnable: dict[tuple[str, str, str], str] = {}
-        """By saga, step and role: why this code cannot be called."""
+        """By the same: why this code cannot be called."""
 
-    def prepare(self, call: Call, results: Mapping[str, Value]) -> Attempt:
+    def prepare(
+        self, call: Call, results: Mapping[str, Value], graph: Graph | None = None
+    ) -> Attempt:
         """Find the code and decode its arguments, or raise `Blocked`. Runs no step.
 
-        `results` holds what the run's settled steps gave, by the names in the run's own graph.
+        `results` holds what the run's settled steps gave, by the names in the run's `graph`, which
+        is that of this code unless it is given.
         """
-        if call.role == REVIEW:
-            return Attempt(call, _nothing, {})
-        if self._unrunnable and (why := self._unrunnable.get((call.saga, call.step, call.role))):
-            raise Blocked(why)
         try:
-            return self._prepare(self._catalog.sagas[call.saga], call, results)
+            method = self._methods.get((call.saga, call.step, call.role))
+            if method is None or method.graph is not graph:
+                saga = self._catalog.sagas[call.saga]
+                if call.role not in (DO, UNDO, LOOKUP):
+                    return self._own_call(saga, saga.places(graph or saga.graph), call, results)
+                method = self._find_method(saga, graph or saga.graph, call)
+            spec, function = method.spec, getattr(method.instance, method.spec.method)
+            attempt = Attempt(
+                call, function, method.parameters.fill(call, results), spec.is_async, method.codec,
+                spec.timeout, spec.retry.on, method.wait, method.what, method.rejects,
+            )  # fmt: skip
         except PayloadError as error:
             raise Blocked(str(error)) from None
         except Reject as error:
             return Attempt(call, partial(_raise, error), {})
-
-    def _prepare(self, saga: CompiledSaga, call: Call, results: Mapping[str, Value]) -> Attempt:
-        step, role = saga.steps.get(call.step), call.role
-        if step is not None and role == DO:
-            attempt = self._method(saga, step, step.spec, call, results)
-            attempt.codec, attempt.what, attempt.rejects = (
-                saga.places_of(results)[call.step].returns,
-                step.what,
-                step.spec.rejects,
-            )
-            return self._with_effects(attempt, saga, step, step.spec, results)
-        code = step or saga.retired.get(call.step)
-        if role == UNDO and code is not None and code.compensation is not None:
-            attempt = self._method(saga, code, code.compensation, call, results)
-            return self._with_effects(attempt, saga, code, code.compensation, results)
-        if step is None and code is not None and role != UNDO:
-            raise Blocked(f"step {call.step!r} is retired, but this run has begun it; restore it")
-        if step is not None and role == PLAN:
-            when = self._bind(saga, step, step.spec.when, call, results)
-            each = self._bind(saga, step, step.spec.each, call, results)
-            item = saga.places_of(results)[call.step].item
-            return Attempt(call, partial(self._plan, step, item, when, each), {})
-        if step is not None and role == CHECK:
-            waits = step.spec.wait is not None
-            check = partial(self._transactions.check_step, call, waits=waits)
-            return Attempt(call, check, {}, retry_on=(Exception,))
-        if step is not None and role == LOOKUP and step.spec.lookup is not None:
-            attempt = self._method(saga, step, step.spec.lookup, call, results)
-            attempt.codec = saga.places_of(results)[call.step].result
-            attempt.what = f"what the lookup of {step.name!r} returned"
-            return attempt
-        raise Blocked(f"saga {call.saga!r} lacks the code of step {call.step!r}")
-
-    def _method(
-        self,
-        saga: CompiledSaga,
-        step: StepCode,
-        spec: StepSpec | CompensationSpec | LookupSpec,
-        call: Call,
-        results: Mapping[str, Value],
-    ) -> Attempt:
-        method = getattr(self._catalog.instances[call.saga], spec.method)
-        arguments = fill(spec.parameters, saga, step, call, results, self._runtime, spec.is_async)
-        return Attempt(call, method, arguments, spec.is_async, None, spec.timeout, spec.retry.on)
-
-    def _with_effects(
-        self,
-        attempt: Attempt,
-        saga: CompiledSaga,
-        step: StepCode,
-        spec: StepSpec | CompensationSpec,
-        results: Mapping[str, Value],
-    ) -> Attempt:
-        """Add the wait and the transaction, which only steps and compensations have."""
-        attempt.wait = spec.wait
-        if spec.transaction:
-            given = (saga, step, attempt.call, results, self._runtime, spec.is_async)
-            fresh = partial(fill, spec.parameters, *given)
+        if spec.transaction and not isinstance(spec, LookupSpec):
+            fresh = partial(method.parameters.fill, call, results)
             attempt.function = self._transactions.atomic_step(attempt, spec, fresh)
             attempt.arguments, attempt.is_async, attempt.codec = {}, True, None
         return attempt
 
-    def _bind(
-        self,
-        saga: CompiledSaga,
-        step: CompiledStep,
-        spec: FunctionSpec | None,
-        call: Call,
-        results: Mapping[str, Value],
-    ) -> Attempt | None:
+    def _find_method(self, saga: CompiledSaga, graph: Graph, call: Call) -> _Method:
+        key, places = (call.saga, call.step, call.role), saga.places(graph)
+        if why := self._unrunnable.get(key):
+            raise Blocked(why)
+        if (known := self._methods.get(key)) is not None and known.graph is graph:
+            return known
+        spec: StepSpec | CompensationSpec | LookupSpec | None
+        code: StepCode
+        if call.role == UNDO:
+            code = saga.retired.get(call.step) or _step_of(saga, call)
+            spec = code.compensation
+        else:
+            code = step = _step_of(saga, call)
+            spec = step.spec if call.role == DO else step.spec.lookup
         if spec is None:
-            return None
-        arguments = fill(spec.parameters, saga, step, call, results, self._runtime, spec.is_async)
-        instance = [self._catalog.instances[call.saga]] if spec.takes_self else []
-        return Attempt(call, partial(spec.function, *instance), arguments, spec.is_async)
+            raise _lacks(call)
+        parameters = Parameters(spec.parameters, saga, places, code, self._runtime(spec.is_async))
+        method = _Method(graph, self._catalog.instances[call.saga], spec, parameters)
+        if isinstance(spec, LookupSpec):
+            method.codec = places[call.step].result
+            method.what = f"what the lookup of {code.name!r} returned"
+        else:
+            method.wait = spec.wait
+        if isinstance(spec, StepSpec):
+            method.codec, method.rejects = places[call.step].returns, spec.rejects
+            method.what = f"what step {code.name!r} returned"
+        if graph is saga.graph:
+            self._methods[key] = method
+        return method
+
+    def _own_call(
+        self, saga: CompiledSaga, places: Places, call: Call, results: Mapping[str, Value]
+    ) -> Attempt:
+        """A call that is axil's own work, though it may use a step's `when` and `each`."""
+        if call.role == REVIEW:
+            return Attempt(call, _nothing, {})
+        if why := self._unrunnable.get((call.saga, call.step, call.role)):
+            raise Blocked(why)
+        step = _step_of(saga, call)
+        if call.role == CHECK:
+            check = partial(self._transactions.check_step, call, waits=step.spec.wait is not None)
+            return Attempt(call, check, {}, retry_on=(Exception,))
+
+        def bind(spec: FunctionSpec) -> Attempt:
+            parameters = Parameters(
+                spec.parameters, saga, places, step, self._runtime(spec.is_async)
+            )
+            instance = [self._catalog.instances[call.saga]] if spec.takes_self else []
+            function = partial(spec.function, *instance)
+            return Attempt(call, function, parameters.fill(call, results), spec.is_async)
+
+        when, each = (bind(spec) if spec else None for spec in (step.spec.when, step.spec.each))
+        return Attempt(call, partial(self._plan, step, places[call.step].item, when, each), {})
 
     async def run(self, attempt: Attempt) -> Outcome:
         """Make the call. Raises only if it is cancelled, interrupted or `Unrunnable`."""
@@ -209,6 +218,7 @@ class Caller:
                 raise
             if isinstance(error, Unrunnable):  # The call is cut off, and its repeat is blocked.
                 self._unrunnable[call.saga, call.step, call.role] = str(error)
+                self._methods.pop((call.saga, call.step, call.role), None)
                 raise
             if attempt.is_async and not isinstance(error, Reject):
                 # If the worker is cancelling it, this is what its clean-up raised, and no outcome.
@@ -262,6 +272,18 @@ class Caller:
                     "Return batches or references."
                 )
         return encoded
+
+
+def _step_of(saga: CompiledSaga, call: Call) -> CompiledStep:
+    if call.step in saga.retired:
+        raise Blocked(f"step {call.step!r} is retired, but this run has begun it; restore it")
+    if call.step not in saga.steps:
+        raise _lacks(call)
+    return saga.steps[call.step]
+
+
+def _lacks(call: Call) -> Blocked:
+    return Blocked(f"saga {call.saga!r} lacks the code of step {call.step!r}")
 
 
 async def _nothing() -> None:

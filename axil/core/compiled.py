@@ -1,6 +1,5 @@
 """A saga made ready to run: its graph for the machine, and a codec for each of its values."""
 
-from collections.abc import Mapping
 from datetime import date
 from enum import Enum
 from typing import Any
@@ -15,7 +14,7 @@ from axil.core.identity import digest
 from axil.core.places import PLAIN, Places
 from axil.declarations import CompensationSpec, RetiredSpec, RetrySpec, SagaSpec, StepSpec, Wait
 from axil.errors import ConfigurationError, Conflict, DefinitionError, PayloadError
-from axil.machine import Graph, Node, Policy, State, Undo, Value, Waits, load_graph
+from axil.machine import Graph, Node, Policy, State, Undo, Waits, load_graph
 
 
 @attrs.frozen
@@ -35,11 +34,6 @@ class StepCode:
 class CompiledStep(StepCode):
     spec: StepSpec
     child: "CompiledSaga | None"
-    what: str = attrs.field(init=False)
-
-    @what.default
-    def _what(self) -> str:
-        return f"what step {self.spec.name!r} returned"
 
     @property
     def lists(self) -> int:
@@ -64,11 +58,6 @@ class CompiledSaga:
 
     def places(self, graph: Graph) -> Places:
         """How this code writes and reads the values of a run that has this graph."""
-        return self._places if graph is self.graph else Places(self, graph)
-
-    def places_of(self, results: Mapping[str, Value]) -> Places:
-        """`machine.Progress` knows its graph. A plain mapping is of a run that has this code's."""
-        graph = getattr(results, "graph", self.graph)
         return self._places if graph is self.graph else Places(self, graph)
 
     def _compile(self, step: StepSpec) -> CompiledStep:

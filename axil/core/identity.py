@@ -78,5 +78,12 @@ class Token:
             raise ConfigurationError("This is not a token. Pass ctx.token unchanged.") from None
 
     def __str__(self) -> str:
-        parts = (self.run_id, self.step, self.compensation, self.execution, self.round)
-        return base64.urlsafe_b64encode(msgspec.json.encode(parts)).rstrip(b"=").decode()
+        return _token(self.run_id, self.step, self.compensation, self.execution, self.round)
+
+
+def token_of(call: Call) -> str:
+    return _token(call.run_id, call.step, call.role == UNDO, call.execution, call.round)
+
+
+def _token(*parts: object) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode(parts)).rstrip(b"=").decode()

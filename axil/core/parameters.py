@@ -1,10 +1,11 @@
 """Filling the parameters of users' methods from a call and its run's stored values."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from axil.core.compiled import CompiledSaga, CompiledStep, StepCode
-from axil.core.identity import Token, idempotency_key
+from axil.core.identity import idempotency_key, token_of
 from axil.core.places import PLAIN, Places, decode
 from axil.core.views import RunError
 from axil.declarations import Context, ParameterSpec
@@ -13,36 +14,61 @@ from axil.machine import Call, Graph, Value
 from axil.machine.graph import UNDO
 
 _USE_DEFAULT: Any = object()
+_Reader = Callable[[Call, Mapping[str, Value]], Any]
 
 
-def fill(
-    parameters: tuple[ParameterSpec, ...],
-    saga: CompiledSaga,
-    step: StepCode,
-    call: Call,
-    results: Mapping[str, Value],
-    runtime: Callable[[bool], object],
-    is_async: bool,
-) -> dict[str, Any]:
-    """Fresh arguments by name. `runtime(is_async)` gives `ctx.runtime`."""
-    arguments, places = {}, saga.places_of(results)
-    for parameter in parameters:
-        if parameter.kind == "input":
-            value = places.input.decode(call.input, "the stored input")
-        elif parameter.kind == "context":
-            value = context_of(places, call, runtime(is_async))
-        elif parameter.kind == "item":
-            value = decode(places[call.step].item, call.value, "the stored item")
-        elif parameter.step == step.name:
-            value = _own_result(places, step, call)
-        elif (value := _earlier_result(saga, places, parameter, call, results)) is _USE_DEFAULT:
-            continue
-        arguments[parameter.name] = value
-    return arguments
+class Parameters:
+    """Those of one method, for the runs that have one graph."""
+
+    def __init__(
+        self,
+        specs: tuple[ParameterSpec, ...],
+        saga: CompiledSaga,
+        places: Places,
+        step: StepCode,
+        runtime: object,
+    ) -> None:
+        """`runtime` is what `ctx.runtime` is in the method."""
+        self._saga, self._places, self._step, self._runtime = saga, places, step, runtime
+        self._input = next((spec.name for spec in specs if spec.kind == "input"), None)
+        self._decode_input = places.input.decode
+        self._others = [(spec.name, self._reader(spec)) for spec in specs if spec.kind != "input"]
+
+    def fill(self, call: Call, results: Mapping[str, Value]) -> dict[str, Any]:
+        """Fresh arguments, by name."""
+        arguments = {}
+        if self._input is not None:
+            arguments[self._input] = self._decode_input(call.input, "the stored input")
+        for name, read in self._others:
+            if (value := read(call, results)) is not _USE_DEFAULT:
+                arguments[name] = value
+        return arguments
+
+    def _reader(self, spec: ParameterSpec) -> _Reader:
+        saga, places, step, runtime = self._saga, self._places, self._step, self._runtime
+        if spec.kind == "context":
+            return lambda call, _: context_of(places, call, runtime)
+        if spec.kind == "item":
+            return lambda call, _: decode(places[call.step].item, call.value, "the stored item")
+        if spec.step == step.name:
+            return lambda call, _: _own_result(places, step, call)
+        read = partial(_earlier_result, saga, places, spec)
+        if places.graph is not saga.graph:
+            return read
+        name = spec.step or ""
+        decode_one, what = places[name].result.decode, f"the stored result of step {name!r}"
+
+        def read_unchanged(call: Call, results: Mapping[str, Value]) -> Any:
+            value = results.get(name)
+            return decode_one(value, what) if type(value) is bytes else read(call, results)
+
+        return read_unchanged
 
 
 def context_of(places: Places, call: Call, runtime: object) -> Context:
-    key = idempotency_key(call)
+    key, request = idempotency_key(call), None
+    if call.request is not None:
+        request = decode(places[call.step].returns, call.request, "the stored request")
     return Context(
         run_id=call.run_id,
         saga=call.saga,
@@ -50,10 +76,10 @@ def context_of(places: Places, call: Call, runtime: object) -> Context:
         attempt=call.attempt,
         idempotency_key=key,
         step_key=idempotency_key(call, of_step=True) if call.role == UNDO else key,
-        token=str(Token.of(call)),
+        token=token_of(call),
         runtime=runtime,
-        error=RunError.of(call.error),
-        request=decode(places[call.step].returns, call.request, "the stored request"),
+        error=call.error and RunError.of(call.error),
+        request=request,
     )
 
 

@@ -25,22 +25,17 @@ _MAX_STAGES: Final = 1_000
 
 def kind_of(event: Event, running: Call | None) -> int | None:
     """Which kind of input the event is, or `None` if no plan can hold it."""
-    if type(event) is Started:
-        return STARTED if event.key is None and event.parent is None else None
-    if running is None or not isinstance(event, (Returned, Raised)):
-        return None
-    if event.task != running.task or event.serial != running.serial:
+    if type(event) is not Returned and type(event) is not Raised:
+        plain = type(event) is Started and event.key is None and event.parent is None
+        return STARTED if plain else None
+    if running is None or event.task != running.task or event.serial != running.serial:
         return None
     if isinstance(event, Returned):
         if type(event.result) is bytes:
             return RETURNED
-        return (
-            RETURNED_NOTHING
-            if event.result is None
-            else None
-            if event.result
-            else RETURNED_NO_ITEMS
-        )
+        if event.result is None:
+            return RETURNED_NOTHING
+        return None if event.result else RETURNED_NO_ITEMS
     refused = event.error.rejected and event.effect == NOTHING and event.called
     return REFUSED if refused and not event.retry and event.result is None else None
 

@@ -67,7 +67,7 @@ class NativeEngine:
     async def _watch(self) -> None:
         worker = self.worker
         held = {id: d.journal.version for id, d in worker.executors.items() if not d.busy}
-        awaited = worker.waiters.by_run.keys() - worker.executors.keys()
+        awaited = worker.waiters.unanswered() - worker.executors.keys()
         if not (held or awaited):
             return
         sure = [(id, one) for id in awaited for one in worker.waiters.by_run[id] if one.found]

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 _MAX_EVENTS = 50
 """For one record. At the codec's limit for each, that is still a value that databases take."""
 _WRITES_IN_A_ROW = 8
-"""Neither a call nor a write need suspend, so after this many a run lets other tasks go first."""
+"""Neither a call nor a write need suspend. So one write in this many always waits for a batch,
+which lets other tasks run."""
 _LARGE, _LINGER, _NEAR = 32, 1.0, 61.0
 """A run with this many tasks is slow to replay. So it is held for a moment after it falls idle, or
 after its next timer if that is near."""
@@ -110,6 +111,8 @@ class RunExecutor:
                         if self.busy or self.gone or block.spent or copy_context() != context:
                             break
                         self.busy = in_charge = True
+                        if self.calls:  # Those that end at the same moment share the record.
+                            await anyio.lowlevel.checkpoint()
 
                     self._woken = False
                     if self.stale and self._write is None:
@@ -117,7 +120,8 @@ class RunExecutor:
                     elif (write := self._write or self._apply()) is None:
                         self._act()
                     else:
-                        await self._store(write)
+                        writes += 1
+                        await self._store(write, writes % _WRITES_IN_A_ROW == 0)
 
                     if self._unmade:
                         attempt = self._make_calls(block)
@@ -125,8 +129,6 @@ class RunExecutor:
                         self.busy = in_charge = False
                         if attempt is None:
                             return
-                    if (writes := writes + 1) % _WRITES_IN_A_ROW == 0:
-                        await anyio.lowlevel.checkpoint()
             except BaseException as error:
                 # Not passed on: to a task group, a cancelled child means that all must stop.
                 if isinstance(error, GeneratorExit) or worker.closed:
@@ -162,6 +164,8 @@ class RunExecutor:
         try:
             if (write := self._apply()) is not None and not alone:
                 self._queued = self.worker.writer.queue(write)
+            if self.queued_until is not None and self.journal.outline.turn:
+                self.worker.slots.want(self)
         except Exception as error:
             self.worker.drop(self, error)
 
@@ -207,9 +211,10 @@ class RunExecutor:
 
     def _prepare(self, calls: Sequence[Call]) -> None:
         """Decode the calls' arguments. If that fails, a reload of the run takes them back."""
+        journal, prepare = self.journal, self.worker.caller.prepare
         try:
             for call in calls:
-                self.calls[call.task] = attempt = self.worker.caller.prepare(call, self.journal)
+                self.calls[call.task] = attempt = prepare(call, journal, journal.outline.graph)
                 self._starting.append(attempt)
         except Exception as error:
             self._forget_calls(self._starting)
@@ -261,29 +266,28 @@ class RunExecutor:
 
     # Storing
 
-    async def _store(self, write: Write) -> None:
-        worker, writer, queued = self.worker, self.worker.writer, self._queued
-        repeats, self._sent_write, self._queued = self._sent_write, True, None
+    async def _store(self, write: Write, in_batch: bool) -> None:
+        worker, queued = self.worker, self._queued
         refused: Collection[str] | Exception | None = None
-        try:
-            if queued is None and not repeats:
-                if len(self.calls) == len(self._starting) and worker.shares_no_commits:
-                    try:
-                        refused = await writer.write_now([write])
-                    except StoreError as error:
-                        refused = error
-                else:
-                    queued = writer.queue(write)
-            if queued is not None:
+        if not self._sent_write:
+            self._sent_write, self._queued = True, None
+            has_company = len(self.calls) > len(self._starting) or worker.shares_commits()
+            if queued or in_batch or has_company:
+                queued = queued or worker.writer.queue(write)
                 await queued.ended
                 refused = queued.outcome
-            if refused is None or isinstance(refused, Exception):
-                refused = await writer.repeat(write)
-        except Purged:
-            refused = [self.id]
-            worker.created(self)
-        began = self.waiting_since or 0.0
-        self._write, self.waiting_since, self._sent_write = None, None, False
+            else:
+                try:
+                    refused = await worker.writer.write_now([write])
+                except StoreError as error:
+                    refused = error
+        if refused is None or isinstance(refused, Exception):
+            try:
+                refused = await worker.writer.repeat(write)
+            except Purged:
+                refused = [self.id]
+                worker.created(self)
+        self._write, self._sent_write = None, False
         if self.id in refused:
             self._refused(write)
             return
@@ -293,23 +297,30 @@ class RunExecutor:
         self._starting = []
         if self._listeners:
             self._tell_listeners()
-        if self.origin is not None:
-            self.origin = None
-            worker.created(self)
-        if (place := write.place) is not None:
-            if worker.moved is not None and place.status != self._status:
-                worker.moved(self.journal)
-            if place.owner is None:
-                self._end()
-                worker.released(self, place)
-                return
-            self._status = self._placed = place.status
-            self.leased_at = began
-        if self.events:
+        if write.place is not None:
+            self._moved(write.place)
+        self.waiting_since = None
+        if self.events or self.reserved:
             self._woken = True
         self._act()
 
+    def _moved(self, place: Place) -> None:
+        """The store has the run in this place now."""
+        worker = self.worker
+        if self.origin is not None:
+            self.origin = None
+            worker.created(self)
+        if worker.moved is not None and place.status != self._status:
+            worker.moved(self.journal)
+        if place.owner is None:
+            self._end()
+            worker.released(self, place)
+        else:
+            self._status = self._placed = place.status
+            self.leased_at = self.waiting_since or 0.0
+
     def _refused(self, write: Write) -> None:
+        self.waiting_since = None
         self.worker.slots.give(self._forget_calls(self._starting))
         if write.version:
             self.stale = self._woken = True

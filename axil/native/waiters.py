@@ -28,6 +28,10 @@ class Waiter(Struct, eq=False):
         self.error = error
         self.wake()
 
+    @property
+    def answered(self) -> bool:
+        return self._rest is not None and self._wake is not None and self._wake.done()
+
     def wake(self) -> None:
         fire(self._wake)
 
@@ -63,6 +67,10 @@ class Waiters:
         waiters.remove(waiter)
         if not waiters:
             del self.by_run[id]
+
+    def unanswered(self) -> set[str]:
+        """The ids of the runs for which some caller still waits."""
+        return {id for id, waiters in self.by_run.items() if not all(w.answered for w in waiters)}
 
     def offer(self, version: int, run: Progress) -> None:
         """Hand over a run that nothing will change any more, if it is at rest."""

@@ -87,10 +87,9 @@ class Worker:
         now, executors = self.now(), self.executors.values()
         return now - min((executor.waiting_since or now for executor in executors), default=now)
 
-    @property
-    def shares_no_commits(self) -> bool:
-        """Whether a write would gain nothing from a batch."""
-        return len(self.executors) == 1 or not self.store.batches
+    def shares_commits(self) -> bool:
+        """Whether a write would gain from a batch."""
+        return self.store.batches > 0 and len(self.executors) > 1
 
     def room(self) -> int:
         """For how many more runs."""
@@ -132,7 +131,7 @@ class Worker:
         creation = self._creating[id] = _Creation(submission, [], waiter)
         # Runs with a key join its line as they are stored, and the writer keeps them in order.
         at_once = awaited and executor.owned and not queued and started.key is None
-        executor.begin(started, alone=at_once and self.shares_no_commits)
+        executor.begin(started, alone=at_once and not self.shares_commits())
         while creation.stored is None:
             if waiter is None:
                 creation.signals.append(signal := self.signal())

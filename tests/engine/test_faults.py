@@ -19,7 +19,7 @@ import axil.testing
 from axil import Context, Reject, SagaFailed, StoreError, compensate, retry, saga, step
 from axil.backends import memory
 from axil.machine import State
-from axil.native import Write, worker
+from axil.native import worker
 from axil.native.journal import Journal
 from axil.testing.clock import VirtualClock
 
@@ -485,24 +485,29 @@ async def test_every_log_record_names_its_run_and_step_and_keeps_text_as_text(ca
 
 
 async def test_a_slot_that_comes_during_an_outage_is_used(url):
-    gate = anyio.Event()
+    gate, mended = anyio.Event(), anyio.Event()
 
     async def hold(n, ctx):
         await gate.wait()
         return n
 
     async with axil.connect(url, services=[Pair(hold)], concurrency=1) as runtime:
+        worker, real = runtime._engine.worker, runtime._engine.store.write
+
+        async def write(writes):
+            if not mended.is_set() and any(one.run == "second" for one in writes):
+                raise axil.StoreError("The database is down.")
+            return await real(writes)
+
         await runtime.start(Pair, 1, id="first")
+        await until(lambda: worker.executors["first"].journal.version == 2)
+        runtime._engine.store.write = write
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(functools.partial(runtime.run, Pair, 2, id="second", timeout=30))
-            await until(lambda: runtime._engine.worker.slots.hungry)
-            driver = runtime._engine.worker.drivers["second"]
-            driver.busy = True  # As while its write is being retried.
+            await until(lambda: worker.slots.waiting and worker.monitors["writer"].failed_at)
             gate.set()
-            await until(lambda: driver.spare)
-            await anyio.wait_all_tasks_blocked()
-            driver.busy, driver._taken = False, 0
-            driver.written(Write("second", driver.journal.version - 1, None), (), 0.0)
+            await until(lambda: worker.executors["second"].reserved)
+            mended.set()
         assert (await runtime.get("second")).result == 2
 
 

@@ -126,7 +126,7 @@ async def test_a_run_of_a_newer_axil_has_its_times(url, monkeypatch):
     async with axil.connect(url, services=[Pay]) as runtime:
         await park(runtime, "r")
         known = await runtime.get("r")
-        monkeypatch.setattr("axil.machine.VERSION", 0)
+        monkeypatch.setattr("axil.machine.graph.VERSION", 0)
         load_graph.cache_clear()
         run = await runtime.get("r")
     assert "newer axil" in run.blocked

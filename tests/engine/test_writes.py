@@ -1,4 +1,4 @@
-"""Who makes a write, and with which others: a run's own lane, one batch, or two."""
+"""Who makes a write, and with which others: a run's own task, one batch, or two."""
 
 import asyncio
 import contextvars
@@ -59,7 +59,7 @@ async def test_a_step_does_not_see_the_context_of_whoever_waits_for_it(url):
 
 @pytest.mark.parametrize("stored", [False, True])
 @pytest.mark.parametrize("version", range(4))
-async def test_a_lane_that_is_cancelled_in_its_write_loses_and_repeats_nothing(
+async def test_an_executor_that_is_cancelled_in_its_write_loses_and_repeats_nothing(
     url, version, stored
 ):
     three, cut = Three(), []
@@ -77,7 +77,7 @@ async def test_a_lane_that_is_cancelled_in_its_write_loses_and_repeats_nothing(
             await anyio.sleep_forever()
 
         engine.store.write = write
-        await anyio.wait_all_tasks_blocked()  # Or the writer might get there before the lane.
+        await anyio.wait_all_tasks_blocked()  # Or the writer might get there before the executor.
         run = await runtime.run(Three, id="x", timeout=30)
     assert (cut, three.calls) == ([version], ONCE_EACH)
     assert [state.attempts for state in run.steps.values()] == [1, 1, 1]
@@ -108,7 +108,7 @@ async def test_a_run_that_never_suspends_lets_other_tasks_run():
 
 
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])
-async def test_no_lane_goes_through_a_task_factory_that_might_be_eager(url, anyio_backend):
+async def test_no_executor_goes_through_a_task_factory_that_might_be_eager(url, anyio_backend):
     three, loop, made = Three(), asyncio.get_running_loop(), []
     eager = getattr(asyncio, "eager_task_factory", lambda loop, *a, **k: asyncio.Task(*a, **k))
 
@@ -124,7 +124,7 @@ async def test_no_lane_goes_through_a_task_factory_that_might_be_eager(url, anyi
         finally:
             loop.set_task_factory(None)
     assert three.calls == ONCE_EACH * 2
-    assert "_lane" not in made
+    assert "_execute" not in made
 
 
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])

@@ -261,13 +261,14 @@ class Activities:
         return self._server.client.get_async_activity_handle(task_token=activity.info().task_token)
 
     async def _prepare(self, job: wire.Perform) -> Attempt | Revised:
-        call = job.call
+        call, stored = job.call, None
         results: Mapping[str, Value] = job.results
         if call is None or job.graph != self._digests.get(call.saga):
             execution = await self._read(
                 lambda found: job.task in found.calls and found.calls[job.task].serial >= job.serial
             )
             call, results = execution.calls[job.task], Progress.of(execution.state)
+            stored = execution.state.graph
             if call.serial != job.serial:  # It timed out, and has been made again.
                 raise _declined()
             if job.graph != self._digests.get(call.saga):
@@ -277,7 +278,7 @@ class Activities:
                     return Revised(graph, job.task, job.serial)
         if (call.known and not call.result) or call.request == wire.IN_MARK:
             call = await self._restored(call)
-        attempt = self._caller.prepare(call, results)
+        attempt = self._caller.prepare(call, results, stored)
         attempt.max_bytes = self._server.max_payload - _ENVELOPE
         return attempt
 

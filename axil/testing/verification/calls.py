@@ -105,7 +105,7 @@ class SimulatedCalls:
     """The step that was cut off last, until the case has seen it."""
 
     def prepare(self, state: State, call: Call) -> Attempt:
-        return self.caller.prepare(call, Progress.of(state))
+        return self.caller.prepare(call, Progress.of(state), state.graph)
 
     async def make(self, state: State, attempt: Attempt, fiber: Fiber) -> None:
         call = attempt.call
