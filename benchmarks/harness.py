@@ -124,14 +124,17 @@ def sample(
         return isolated(_sample, contender, store, url, lanes, seconds, counting)
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, *, lanes: bool = True) -> argparse.ArgumentParser:
     """The options that `compare` needs. A benchmark may add its own."""
     made = argparse.ArgumentParser(
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     made.add_argument("--seconds", type=float, default=3.0, help="length of one sample")
     made.add_argument("--repeats", type=_positive, default=3, help="samples to take the median of")
-    made.add_argument("--lanes", type=_positive, nargs="+", default=[1, 100], help="runs at once")
+    if lanes:
+        made.add_argument(
+            "--lanes", type=_positive, nargs="+", default=[1, 100], help="runs at once"
+        )
     return made
 
 
@@ -141,13 +144,17 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def compare(store: Store, contenders: Sequence[Contender], options: argparse.Namespace) -> None:
-    """Print a table, with the first contender's speed as a multiple of each other's."""
+def require(contenders: Iterable[Contender]) -> list[str]:
+    """Return the contenders' labels, or exit if one of them is not installed."""
     try:
-        labels = [contender.label for contender in contenders]
+        return [contender.label for contender in contenders]
     except PackageNotFoundError as error:
         raise SystemExit(f'{error.name} is not installed. Run: pip install ".[bench]"') from None
-    rows = []
+
+
+def compare(store: Store, contenders: Sequence[Contender], options: argparse.Namespace) -> None:
+    """Print a table, with the first contender's speed as a multiple of each other's."""
+    labels, rows = require(contenders), []
     for lanes in options.lanes:
         # Contenders take turns, so that a change in the machine's load falls on all of them.
         rounds = [
@@ -185,4 +192,4 @@ def show(title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Non
     for row in rows:
         table.add_row(*row)
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    Console(width=120, markup=False, highlight=False).print(f"{title} ({machine})", table)
+    Console(width=200, markup=False, highlight=False).print(f"{title} ({machine})", table)

@@ -133,8 +133,8 @@ async def _on_loop(self: object, number: int) -> int:
     return number
 
 
-async def def_steps(url: str, count: int) -> float:
-    cls = steps("threads", 4, _in_thread)
+async def four_steps(body: Callable[..., Any], url: str, count: int) -> float:
+    cls = steps("four", 4, body)
     async with axil.connect(url, services=[cls]) as runtime:
         return await timed(count, partial(runtime.run, cls))
 
@@ -265,7 +265,8 @@ CASES: dict[str, tuple[Callable[[str, int], Awaitable[float]], int]] = {
     "With tracing, a run": (traced, 500),
     "With a subscriber, a run": (subscribed, 500),
     "With a separate worker, a run": (separate_worker, 500),
-    "Four `def` steps, a run": (def_steps, 500),
+    "Four async steps, a run": (partial(four_steps, _on_loop), 500),
+    "Four `def` steps, a run": (partial(four_steps, _in_thread), 500),
     "Blocking API with 1 lane, a run": (blocking, 100),
     "Start, answer and wait, a run": (waits, 500),
     "Started by an event, a run": (event_starts, 500),
@@ -283,7 +284,7 @@ def measure(name: str, url: str, count: int) -> float:
 
 
 if __name__ == "__main__":
-    parser = harness.parser(__doc__)
+    parser = harness.parser(__doc__, lanes=False)
     parser.add_argument("--only", default="", help="the cases with this in their name")
     parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
     options, rows = parser.parse_args(), []
