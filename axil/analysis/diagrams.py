@@ -7,9 +7,9 @@ from axil.analysis import events
 from axil.analysis.events import Actor, EventLink, Vertex
 from axil.analysis.targets import Spec
 from axil.declarations import SagaSpec
-from axil.declarations.render import Arrow, Box, Group, Part, Shape, Style, parts_of
+from axil.declarations.render import Arrow, Box, BoxShape, Group, Part, Style, parts_of
 
-_SHAPES: dict[Shape, str] = {
+_SHAPES: dict[BoxShape, str] = {
     "step": "shape=box",
     "undo": 'shape=box, style="rounded,dashed"',
     "lookup": "shape=diamond",

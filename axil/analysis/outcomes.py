@@ -10,7 +10,7 @@ from axil.core.failures import is_refusal
 from axil.declarations import CompensationSpec, SagaSpec, StepSpec
 from axil.declarations.compatibility import show
 from axil.declarations.functions import title
-from axil.declarations.members import class_marks
+from axil.declarations.members import class_metadata
 
 _NO_ANSWER = (TimeoutError, ConnectionError, ExceptionGroup)
 # Clients of HTTP and of databases have classes of their own, which only their names give away.
@@ -75,7 +75,7 @@ def _gives_up(undo: CompensationSpec, result: str, report: Findings) -> bool:
 
 
 def check_rejects(saga: SagaSpec, report: Findings) -> None:
-    default = class_marks(saga.cls)["saga"].rejects
+    default = class_metadata(saga.cls)["saga"].rejects
     # A transaction that raises has rolled back, and the body of a child's step has no effect.
     for step in (step for step in saga.steps if not (step.transaction or step.saga)):
         hidden = [(rule, name) for rule in step.rejects if (name := _hidden_by(rule))]

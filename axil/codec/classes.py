@@ -14,8 +14,9 @@ from typing import Annotated, Any, Final, get_args, get_origin
 import attrs
 import typing_extensions
 
+from axil.codec.refusals import TypeMismatch
 from axil.codec.renames import Was
-from axil.codec.wire import Misfit
+from axil.declarations.compatibility import is_alias
 
 MISSING: Final[Any] = object()
 CACHED_HASH: Final = "_attrs_cached_hash"
@@ -26,17 +27,17 @@ UNSET: Final = "__unset__"
 @attrs.frozen
 class Field:
     name: str
-    key: str  # in the JSON object
+    key: str  # The field has this key in the JSON object.
     required: bool
     init: bool = True
-    annotation: Any = Any  # where the class's type hints have none
-    metadata: tuple[Any, ...] = ()  # what pydantic has taken out of `Annotated`
+    annotation: Any = Any  # This is used if the class's type hints lack the field.
+    metadata: tuple[Any, ...] = ()  # pydantic has taken these out of `Annotated`.
 
 
-class Model:
+class ClassModel:
     """A class with fields. `hooked` says that constructing it runs the user's code."""
 
-    open = False  # takes fields that it does not declare
+    open = False  # An open class takes fields that it does not declare.
 
     def __init__(self, cls: Any, fields: list[Field], hooked: bool) -> None:
         self.cls, self.fields, self.hooked = cls, fields, hooked
@@ -58,7 +59,7 @@ class Model:
         return {}
 
     def state(self, instance: Any) -> dict[str, Any]:
-        """What an instance holds beside its fields."""
+        """Returns what an instance holds beside its fields."""
         found = {}
         if self.has_dict and not self.names.issuperset(held := instance.__dict__):
             found = {n: v for n, v in held.items() if n not in self.names and n not in self.caches}
@@ -70,11 +71,11 @@ class Model:
         return found
 
     def renamed(self, state: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
-        """A stored state, with today's names for the fields that it speaks of."""
+        """Returns a stored state with today's names for the fields that it speaks of."""
         return state
 
     def given(self, values: dict[str, Any], state: Any) -> dict[str, Any]:
-        """Those of another program's values that its state does not say were left out."""
+        """Drops those of another program's values that its state calls unset."""
         return values
 
     def default(self, name: str, instance: Any) -> Any:
@@ -114,7 +115,7 @@ class Model:
         return instance
 
 
-class Dataclass(Model):
+class DataclassModel(ClassModel):
     def __init__(self, cls: Any, infos: dict[str, Any] | None = None) -> None:
         self.declared = {field.name: field for field in dataclasses.fields(cls)}
         # A pydantic dataclass keeps its defaults in pydantic's own description of a field.
@@ -136,7 +137,7 @@ class Dataclass(Model):
         return MISSING if field.default is dataclasses.MISSING else field.default
 
 
-class CheckedDataclass(Dataclass):
+class CheckedDataclassModel(DataclassModel):
     """A plain dataclass with constraints, inside a pydantic class.
 
     pydantic checks such a class when it makes one from a dict, but takes an instance on trust.
@@ -160,7 +161,7 @@ class CheckedDataclass(Dataclass):
             raise _refused(self, error, 1) from None
 
 
-class Attrs(Model):
+class AttrsModel(ClassModel):
     def __init__(self, cls: Any) -> None:
         self.declared: dict[str, Any] = attrs.fields_dict(cls)
         fields = [
@@ -204,7 +205,7 @@ class Attrs(Model):
         return instance
 
 
-class Pydantic(Model):
+class PydanticModel(ClassModel):
     def __init__(self, cls: Any) -> None:
         self.declared = cls.model_fields
         fields = [
@@ -287,11 +288,13 @@ class Pydantic(Model):
             raise _refused(self, error, 0) from None
 
 
-def _refused(model: Model, error: Any, level: int) -> Misfit:
-    """pydantic's own message quotes the value. `level` is where its path names the field."""
+def _refused(model: ClassModel, error: Any, level: int) -> TypeMismatch:
+    """Rewords pydantic's error, which quotes the value. Its path names the field at `level`."""
     first = error.errors()[0]
     path = [f".{name}" for name in first["loc"][level : level + 1] if name in model.names]
-    return Misfit(f"was refused by {model.cls.__name__} ({first['type']}); correct the data", *path)
+    return TypeMismatch(
+        f"was refused by {model.cls.__name__} ({first['type']}); correct the data", *path
+    )
 
 
 def _is_field_info(default: Any) -> bool:
@@ -327,13 +330,6 @@ def _constrains(annotation: Any) -> bool:
     )
 
 
-def is_alias(annotation: Any) -> bool:
-    # typing has a class of its own from 3.12 on.
-    return isinstance(annotation, typing_extensions.TypeAliasType) or (
-        type(annotation).__name__ == "TypeAliasType"
-    )
-
-
 def is_namedtuple(cls: Any) -> bool:
     return isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_field_defaults")
 
@@ -348,15 +344,15 @@ def is_pydantic(cls: Any) -> bool:
     return main is not None and isinstance(cls, type) and issubclass(cls, main.BaseModel)
 
 
-checked_model: Final = functools.lru_cache(maxsize=1024)(CheckedDataclass)
+checked_model: Final = functools.lru_cache(maxsize=1024)(CheckedDataclassModel)
 
 
 @functools.lru_cache(maxsize=1024)
-def model_of(cls: type) -> Model | None:
+def model_of(cls: type) -> ClassModel | None:
     if is_pydantic(cls):
-        return Pydantic(cls)
+        return PydanticModel(cls)
     if issubclass(cls, dict | list | tuple | set | frozenset | str | bytes | int | float):
-        return None  # its fields are not all that it holds
+        return None  # Such a class holds more than its fields.
     if attrs.has(cls):
-        return Attrs(cls)
-    return Dataclass(cls) if dataclasses.is_dataclass(cls) else None
+        return AttrsModel(cls)
+    return DataclassModel(cls) if dataclasses.is_dataclass(cls) else None

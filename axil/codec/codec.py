@@ -8,28 +8,15 @@ from typing import Any, Final, Self, TypeVar
 
 import msgspec
 
-from axil.codec.build import Builder
+from axil.codec.build import NodeBuilder
 from axil.codec.fitting import fit
 from axil.codec.generated import generated_decoder, generated_encoder, has_quick_form
+from axil.codec.nodes import Decoding, Encoding
 from axil.codec.plain import is_literal, plain_decoder, plain_encoder, plain_types
-from axil.codec.renames import check_moves
+from axil.codec.refusals import Refusal, check_moves, too_big, too_deep
 from axil.codec.scalars import read_decimal
-from axil.codec.shapes import VERSION, Shaper
-from axil.codec.wire import (
-    MAX_BYTES,
-    SAME,
-    Decode,
-    Encode,
-    Reader,
-    Refusal,
-    Shape,
-    Source,
-    Writer,
-    from_json,
-    to_json,
-    too_big,
-    too_deep,
-)
+from axil.codec.shapes import VERSION, ShapeBuilder
+from axil.codec.wire import MAX_BYTES, SAME, Decode, Encode, Shape, Source, from_json, to_json
 from axil.errors import PayloadError
 
 T = TypeVar("T")
@@ -45,8 +32,8 @@ class Codec:
 
     def __init__(self, annotation: Any = Any) -> None:
         try:
-            shaper = Shaper(annotation)
-            self._compile(shaper.shape, shaper.classes)
+            builder = ShapeBuilder(annotation)
+            self._compile(builder.shape, builder.classes)
         except Refusal as refusal:
             name = f" {annotation.__name__}" if isinstance(annotation, type) else ""
             raise PayloadError(refusal.describe("the type" + name * bool(refusal.path))) from None
@@ -67,7 +54,7 @@ class Codec:
         return codec
 
     def _compile(self, shape: Shape, classes: dict[str, Any] | None) -> None:
-        built = Builder(shape, classes)
+        built = NodeBuilder(shape, classes)
         self._shape, self._root, self.has_classes = shape, built.root, bool(classes)
         self._parse = _parse_exactly if built.has_decimal else from_json
         self.quick_encode: Encode = self._write
@@ -103,11 +90,11 @@ class Codec:
         return self.encode(self.decode(data, what), what) if self.has_classes else data
 
     def _write(self, value: Any, what: str = "the value", loose: bool = False) -> bytes:
-        return _explained(what, self._dump, value, Writer(loose))
+        return _explained(what, self._dump, value, Encoding(loose))
 
-    def _dump(self, value: Any, writer: Writer) -> bytes:
-        tree = self._root.dump(value, writer, 0)
-        if writer.size > MAX_BYTES or len(data := to_json(tree)) > MAX_BYTES:
+    def _dump(self, value: Any, encoding: Encoding) -> bytes:
+        tree = self._root.dump(value, encoding, 0)
+        if encoding.size > MAX_BYTES or len(data := to_json(tree)) > MAX_BYTES:
             raise too_big()
         return data
 
@@ -118,32 +105,32 @@ class Codec:
         """
         if shape is None:
             return self.decode(data, what, Source.UNKNOWN)
-        reader = Reader(source=Source.EARLIER)
-        earlier = _explained(what, stand_in(shape)._load, data, reader)
-        return _explained(what, fit, earlier, self._root, reader.converted)
+        decoding = Decoding(source=Source.EARLIER)
+        earlier = _explained(what, cached_codec(shape)._load, data, decoding)
+        return _explained(what, fit, earlier, self._root, decoding.converted)
 
     def decode(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
         """A fresh copy of the value that `data` holds. Pass its `source` unless you stored it."""
         return self._decode(data, what, source)
 
     def _read(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
-        return _explained(what, self._load, data, Reader(source=source))
+        return _explained(what, self._load, data, Decoding(source=source))
 
-    def _load(self, data: bytes, reader: Reader) -> Any:
+    def _load(self, data: bytes, decoding: Decoding) -> Any:
         data = bytes(data)  # In a driver's memoryview, the search for tags would find none.
         if len(data) > MAX_BYTES:
             raise too_big()
         try:
             tree = self._parse(data)
-            reader.literal = self._parse is from_json and is_literal(data, tree)
-            value = self._root.load(tree, reader, 0)
+            decoding.literal = self._parse is from_json and is_literal(data, tree)
+            value = self._root.load(tree, decoding, 0)
         except msgspec.DecodeError as error:
             raise Refusal(f"cannot be read as JSON: {error}") from None
         except (UnicodeDecodeError, ArithmeticError):
             reason = "cannot be read as JSON: it is not UTF-8, or a number is too large"
             raise Refusal(reason) from None
-        if reader.changes:
-            check_moves(reader.changes)
+        if decoding.changes:
+            check_moves(decoding.changes)
         return value
 
 
@@ -159,9 +146,9 @@ def _explained(what: str, walk: Callable[..., T], *arguments: Any) -> T:
     raise PayloadError(problem.describe(what))
 
 
-def stand_in(shape: Shape | str) -> Codec:
-    """`Codec.from_shape`, which is kept for the next value of that shape."""
-    return _stand_in(shape if isinstance(shape, str) else to_json(shape).decode())
+def cached_codec(shape: Shape | str) -> Codec:
+    """Calls `Codec.from_shape`, and keeps the codec for the next value of that shape."""
+    return _cached_codec(shape if isinstance(shape, str) else to_json(shape).decode())
 
 
-_stand_in: Final = functools.lru_cache(maxsize=512)(Codec.from_shape)
+_cached_codec: Final = functools.lru_cache(maxsize=512)(Codec.from_shape)

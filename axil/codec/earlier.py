@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 if TYPE_CHECKING:
-    from axil.codec.choices import Choice
-    from axil.codec.records import Record
+    from axil.codec.choices import ChoiceNode
+    from axil.codec.records import RecordNode
 
 
 @attrs.define(eq=False)
-class Instance:
-    node: "Record"
+class StoredInstance:
+    node: "RecordNode"
     values: dict[str, Any]
     extras: dict[str, Any]
     state: dict[str, Any]
     validated: bool
-    """Whether it was stored with the proof that its class's code had run."""
+    """Whether the instance was stored with the mark that its class's code had run."""
     marked: bool = False
-    """Whether a union stored it with the name of its class."""
+    """Whether a union stored the instance with the name of its class."""
     rivals: set[str] = attrs.field(factory=set)
     """The names of the classes of that union."""
 
@@ -27,8 +27,8 @@ class Instance:
 
 
 @attrs.define(eq=False)
-class Member:
-    node: "Choice"
+class StoredMember:
+    node: "ChoiceNode"
     value: Any
     marked: bool = False
     rivals: set[str] = attrs.field(factory=set)
@@ -38,6 +38,6 @@ class Member:
 
 
 def as_marked(value: Any) -> Any:
-    if isinstance(value, Instance | Member):
+    if isinstance(value, StoredInstance | StoredMember):
         value.marked = True
     return value

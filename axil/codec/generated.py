@@ -22,26 +22,15 @@ from uuid import UUID
 
 import msgspec
 
-from axil.codec.choices import Choice
-from axil.codec.classes import CACHED_HASH, UNSET, Attrs, Pydantic
-from axil.codec.containers import Array, Mapping
+from axil.codec.choices import ChoiceNode
+from axil.codec.classes import CACHED_HASH, UNSET, AttrsModel, PydanticModel
+from axil.codec.containers import ArrayNode, DictNode
+from axil.codec.nodes import Decoding, Encoding, TypeNode
 from axil.codec.plain import is_literal, may_have_tag
-from axil.codec.records import Record
-from axil.codec.scalars import STR, Constant, Text, read_decimal
-from axil.codec.unions import Union
-from axil.codec.wire import (
-    MAX_BYTES,
-    PREFIX,
-    SAME,
-    STATE,
-    Decode,
-    Encode,
-    Node,
-    Reader,
-    Source,
-    Writer,
-    to_json,
-)
+from axil.codec.records import RecordNode
+from axil.codec.scalars import STR, ConstantNode, TextNode, read_decimal
+from axil.codec.unions import UnionNode
+from axil.codec.wire import MAX_BYTES, PREFIX, SAME, STATE, Decode, Encode, Source, to_json
 
 # Parts beyond these limits go to their nodes. Python compiles at most 20 nested blocks, and a
 # class is written out again at each place where it is used.
@@ -63,21 +52,21 @@ class _UnsetFields(msgspec.Struct, forbid_unknown_fields=True):
     names: tuple[str, ...] = msgspec.field(default=(), name=UNSET)
 
 
-def has_quick_form(node: Node) -> bool:
+def has_quick_form(node: TypeNode) -> bool:
     """Whether code can be written for the node itself. Its parts are judged one by one."""
     match node:
-        case Union():
+        case UnionNode():
             return node.only is not None and has_quick_form(node.only)
-        case Choice():
+        case ChoiceNode():
             return not node.flag and node.kinds in ((str,), (int,))
-        case Array():
+        case ArrayNode():
             return node.positions is None
-        case Mapping():
+        case DictNode():
             return node.key is STR
-        case Record(model=model):
+        case RecordNode(model=model):
             if model is None or model.open or model.slots:
                 return False
-            if isinstance(model, Pydantic) and (
+            if isinstance(model, PydanticModel) and (
                 model.cls.__private_attributes__ or model.cls.__pydantic_root_model__
             ):
                 return False
@@ -88,7 +77,7 @@ def has_quick_form(node: Node) -> bool:
                 and _SIMPLE_KEY.fullmatch(key)
                 for name, key, _ in node.fields
             )
-    return isinstance(node, Constant | Text)
+    return isinstance(node, ConstantNode | TextNode)
 
 
 _compile: Final = functools.lru_cache(maxsize=512)(compile)
@@ -101,7 +90,7 @@ class _Function:
         self.lines: list[str] = []
         self.globals: dict[str, Any] = {}
         self.uses_nodes = False
-        self.enclosing: list[Node] = []
+        self.enclosing: list[TypeNode] = []
         self._indent = self._variables = 0
 
     def add(self, line: str) -> None:
@@ -126,9 +115,9 @@ class _Function:
         self.globals[name] = target
         return name
 
-    def inlines(self, node: Node) -> bool:
+    def inlines(self, node: TypeNode) -> bool:
         """Whether to write the node out here. If not, the caller must write a call to it."""
-        fits = self._indent < _MAX_LEVELS > len(self.enclosing) and len(self.lines) < _MAX_LINES
+        fits = max(self._indent, len(self.enclosing)) < _MAX_LEVELS and len(self.lines) < _MAX_LINES
         inlined = fits and node not in self.enclosing and has_quick_form(node)
         self.uses_nodes |= not inlined
         return inlined
@@ -146,7 +135,7 @@ def bind(full):
     def encode(value, what="the value"):
         try:
             size = 0
-            writer = Writer() if uses_nodes else None
+            encoding = Encoding() if uses_nodes else None
             BODY
         except Exception:
             pass
@@ -165,11 +154,11 @@ class _Encoder(_Function):
             self.require(f"(size := size + {_ITEM_SIZE}) < {_MAX_SIZE}")
             yield
 
-    def dump(self, node: Node, value: str, depth: int) -> str:
+    def dump(self, node: TypeNode, value: str, depth: int) -> str:
         """Writes the checks of the variable `value`, and returns an expression for its tree."""
         if not self.inlines(node):
-            return self.variable(f"{self.refer(node.dump)}({value}, writer, {depth})")
-        if isinstance(node, Union):
+            return self.variable(f"{self.refer(node.dump)}({value}, encoding, {depth})")
+        if isinstance(node, UnionNode):
             assert node.only is not None
             if not node.nullable:
                 return self.dump(node.only, value, depth)
@@ -183,12 +172,12 @@ class _Encoder(_Function):
             self.require(f"{finite} or type({value}) is int and {value}.bit_length() <= 64")
             return value
         self.require(f"type({value}) is {self.refer(cls)}")
-        if isinstance(node, Array | Mapping | Record):
+        if isinstance(node, ArrayNode | DictNode | RecordNode):
             self.enclosing.append(node)
             tree = self._parts(node, value, depth + 1)
             self.enclosing.pop()
             return tree
-        if isinstance(node, Choice):
+        if isinstance(node, ChoiceNode):
             if node.cls:  # An id is quicker to hash than a member.
                 trees = {id(member): node.trees[key] for key, member in node.members.items()}
                 return self.variable(f"{self.refer(trees)}[id({value})]")
@@ -197,16 +186,16 @@ class _Encoder(_Function):
             self.require(f"{value}.bit_length() <= 64")
         elif cls is str:
             self.add(f"size += len({value})")
-        elif isinstance(node, Text) and cls is not UUID:  # msgspec writes a UUID as `str` does.
+        elif isinstance(node, TextNode) and cls is not UUID:  # msgspec writes a UUID as `str` does.
             value = self.variable(f"{self.refer(node.write)}({value})")
             self.add(f"size += len({value})")
         return value
 
-    def _parts(self, node: Array | Mapping | Record, value: str, depth: int) -> str:
-        if isinstance(node, Record):
+    def _parts(self, node: ArrayNode | DictNode | RecordNode, value: str, depth: int) -> str:
+        if isinstance(node, RecordNode):
             return self._record(node, value, depth)
         item = self.variable()
-        if isinstance(node, Mapping):
+        if isinstance(node, DictNode):
             tree, key = self.variable("{}"), self.variable()
             with self.loop(f"for {key}, {item} in {value}.items():"):
                 self.require(f"type({key}) is str and not {key}.startswith({PREFIX!r})")
@@ -222,9 +211,9 @@ class _Encoder(_Function):
         return tree
 
     def require_small(self) -> None:
-        self.require(f"(size + writer.size if writer else size) < {_MAX_SIZE}")
+        self.require(f"(size + encoding.size if encoding else size) < {_MAX_SIZE}")
 
-    def _record(self, node: Record, value: str, depth: int) -> str:
+    def _record(self, node: RecordNode, value: str, depth: int) -> str:
         model = node.model
         assert model is not None
         if model.has_dict:
@@ -236,20 +225,20 @@ class _Encoder(_Function):
         if model.hooked:
             entries.append(f"{STATE!r}: {{}}")
         tree = self.variable(f"{{{', '.join(entries)}}}")
-        if isinstance(model, Pydantic):
+        if isinstance(model, PydanticModel):
             self.require(f"not ({value}.__pydantic_extra__ or {value}.__pydantic_private__)")
             unset = self.variable(f"{self.refer(model.names)} - {value}.__pydantic_fields_set__")
             self.add(f"if {unset}: {tree}[{STATE!r}] = {{{UNSET!r}: sorted({unset})}}")
         return tree
 
 
-def generated_encoder(root: Node) -> Callable[[Encode], Encode]:
+def generated_encoder(root: TypeNode) -> Callable[[Encode], Encode]:
     """Returns a function that takes the full walk, and puts the quick path in front of it."""
     code = _Encoder()
     tree = code.dump(root, "value", 0)
     code.require_small()
     code.add(f"if len(data := to_json({tree})) <= {MAX_BYTES}: return data")
-    return code.define(_ENCODE, Writer=Writer, to_json=to_json, uses_nodes=code.uses_nodes)
+    return code.define(_ENCODE, Encoding=Encoding, to_json=to_json, uses_nodes=code.uses_nodes)
 
 
 # JSON from a message is read like stored JSON if it has no tag, since it then claims nothing. A
@@ -276,11 +265,11 @@ class _Decoder(_Function):
         super().__init__()
         self._has_decimal = has_decimal
 
-    def load(self, node: Node, tree: str, depth: int) -> tuple[Any, str]:
+    def load(self, node: TypeNode, tree: str, depth: int) -> tuple[Any, str]:
         """Returns the type that msgspec is to parse `tree` as, and an expression for the value."""
         if not self.inlines(node):
-            return Any, self.variable(f"{self.refer(node.load)}({tree}, reader, {depth})")
-        if isinstance(node, Union):
+            return Any, self.variable(f"{self.refer(node.load)}({tree}, decoding, {depth})")
+        if isinstance(node, UnionNode):
             assert node.only is not None
             if not node.nullable:
                 return self.load(node.only, tree, depth)
@@ -289,12 +278,12 @@ class _Decoder(_Function):
                 mirror, loaded = self.load(node.only, value, depth)
                 self.add(f"{value} = {loaded}")
             return mirror | None, value
-        if isinstance(node, Array | Mapping | Record):
+        if isinstance(node, ArrayNode | DictNode | RecordNode):
             self.enclosing.append(node)
             found = self._parts(node, tree, depth + 1)
             self.enclosing.pop()
             return found
-        if isinstance(node, Choice):
+        if isinstance(node, ChoiceNode):
             values = {item: node.members.get(key, item) for key, item in node.trees.items()}
             return node.kinds[0], f"{self.refer(values)}[{tree}]"
         cls = node.types[0]
@@ -302,14 +291,16 @@ class _Decoder(_Function):
             if self._has_decimal:  # The number is then parsed as a Decimal, which has its limits.
                 return Any, f"{self.refer(node.load)}({tree}, None, {depth})"
             return int | float, tree
-        if isinstance(node, Text) and cls not in (int, UUID):
+        if isinstance(node, TextNode) and cls not in (int, UUID):
             return str, f"{self.refer(node.read)}({tree})"
         return cls, tree
 
-    def _parts(self, node: Array | Mapping | Record, tree: str, depth: int) -> tuple[Any, str]:
-        if isinstance(node, Record):
+    def _parts(
+        self, node: ArrayNode | DictNode | RecordNode, tree: str, depth: int
+    ) -> tuple[Any, str]:
+        if isinstance(node, RecordNode):
             return self._record(node, tree, depth)
-        start, keyed = len(self.lines), isinstance(node, Mapping)
+        start, keyed = len(self.lines), isinstance(node, DictNode)
         value, key, item = self.variable("{}" if keyed else "[]"), self.variable(), self.variable()
         header = f"for {key}, {item} in {tree}.items():" if keyed else f"for {item} in {tree}:"
         with self.block(header):
@@ -324,7 +315,7 @@ class _Decoder(_Function):
             value = f"{self.refer(node.types[0])}({value})"
         return list[mirror], value  # type: ignore[valid-type]
 
-    def _record(self, node: Record, tree: str, depth: int) -> tuple[Any, str]:
+    def _record(self, node: RecordNode, tree: str, depth: int) -> tuple[Any, str]:
         model, cls = node.model, node.cls
         assert model is not None
         fields: list[Any] = []
@@ -334,7 +325,7 @@ class _Decoder(_Function):
             fields.append((f"f{position}", mirror))
             keys[f"f{position}"] = key
         instance = self.variable(f"{self.refer(cls.__new__)}({self.refer(cls)})")
-        if isinstance(model, Pydantic):
+        if isinstance(model, PydanticModel):
             default = () if model.hooked else (msgspec.field(default_factory=_UnsetFields),)
             fields.append(("state", _UnsetFields, *default))
             given = self.variable(f"{self.refer(set(model.names))}.difference({tree}.state.names)")
@@ -346,7 +337,7 @@ class _Decoder(_Function):
             }
         elif model.hooked:
             fields.append(("state", _NoState))
-        if isinstance(model, Attrs) and model.caches_hash:
+        if isinstance(model, AttrsModel) and model.caches_hash:
             values[CACHED_HASH] = "None"
         for name, value in values.items():
             descriptor: Any = next((vars(c)[name] for c in cls.__mro__ if name in vars(c)), None)
@@ -360,18 +351,18 @@ class _Decoder(_Function):
         return msgspec.defstruct("Mirror", fields, **options), instance
 
 
-def generated_decoder(root: Node, has_decimal: bool) -> Callable[[Decode], Decode]:
+def generated_decoder(root: TypeNode, has_decimal: bool) -> Callable[[Decode], Decode]:
     """Returns a function that takes the full walk, and puts the quick path in front of it."""
     code = _Decoder(has_decimal)
     mirror, value = code.load(root, "tree", 0)
     code.add(f"return {value}")
     if code.uses_nodes:
-        code.lines.insert(0, f"reader = Reader({not has_decimal} and is_literal(data), source)")
+        code.lines.insert(0, f"decoding = Decoding({not has_decimal} and is_literal(data), source)")
     return code.define(
         _DECODE,
         parse=msgspec.json.Decoder(mirror, float_hook=read_decimal if has_decimal else None).decode,
         is_literal=is_literal,
-        Reader=Reader,
+        Decoding=Decoding,
         SAME=SAME,
         may_have_tag=may_have_tag,
         MESSAGES=(Source.OUTSIDE, Source.ECHO),

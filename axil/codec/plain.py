@@ -3,9 +3,10 @@
 import re
 from typing import Any, Final
 
-from axil.codec.containers import ANY, Array, Mapping
+from axil.codec.containers import ANY, ArrayNode, DictNode
+from axil.codec.nodes import TypeNode
 from axil.codec.scalars import STR
-from axil.codec.unions import Union
+from axil.codec.unions import UnionNode
 from axil.codec.wire import (
     MAX_BYTES,
     MAX_DEPTH,
@@ -13,7 +14,6 @@ from axil.codec.wire import (
     SAME,
     Decode,
     Encode,
-    Node,
     Source,
     from_json,
     to_json,
@@ -31,16 +31,16 @@ _MAX_CHARACTERS: Final = 1 << 20
 _ALWAYS_SHALLOW: Final = 2 * MAX_DEPTH
 
 
-def plain_types(node: Node) -> frozenset[type]:
+def plain_types(node: TypeNode) -> frozenset[type]:
     """The types of plain JSON value that `node` takes whole, with nothing to check inside."""
     if node is ANY:
         return frozenset({type(None), bool, int, float, str, list, dict})
-    if isinstance(node, Union):
+    if isinstance(node, UnionNode):
         inner = plain_types(node.only) if node.only else frozenset()
         return inner | {type(None)} if inner and node.nullable else inner
-    if isinstance(node, Mapping) and node.key in (ANY, STR) and node.item is ANY:
+    if isinstance(node, DictNode) and node.key in (ANY, STR) and node.item is ANY:
         return frozenset({dict})
-    if isinstance(node, Array) and node.types[0] is list and node.item is ANY:
+    if isinstance(node, ArrayNode) and node.types[0] is list and node.item is ANY:
         return frozenset({list})
     return frozenset({node.verbatim} if node.verbatim else ())
 

@@ -18,20 +18,22 @@ from typing import Annotated, Any, Final, ForwardRef, Literal, TypeVar, get_args
 import typing_extensions as extensions
 
 from axil.codec.classes import (
-    Dataclass,
+    DataclassModel,
     Field,
     checked_model,
     from_pydantic,
     has_constraints,
-    is_alias,
     is_namedtuple,
     is_pydantic,
     model_of,
 )
 from axil.codec.containers import ANY, ARRAYS
+from axil.codec.nodes import Encoding
+from axil.codec.refusals import Refusal
 from axil.codec.renames import Was
 from axil.codec.scalars import SCALARS
-from axil.codec.wire import Refusal, Shape, Writer
+from axil.codec.wire import Shape
+from axil.declarations.compatibility import is_alias
 
 VERSION: Final = 1
 
@@ -56,11 +58,11 @@ _PYDANTIC: Final = {
 
 @dataclasses.dataclass(frozen=True)
 class _Scope:
-    owner: Any = None  # the class or alias whose annotations are being read
+    owner: Any = None  # The annotations of this class or alias are being read.
     variables: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
 
-class Shaper:
+class ShapeBuilder:
     def __init__(self, annotation: Any) -> None:
         self.defs: dict[str, Shape] = {}
         self.classes: dict[str, Any] = {}
@@ -140,11 +142,11 @@ class Shaper:
 
     def _alias(self, alias: Any, args: list[Any]) -> Shape:
         scope = _Scope(alias, dict(zip(alias.__type_params__, args, strict=False)))
-
-        def make() -> Shape:
-            return {"kind": "alias", "type": self._of(alias.__value__, scope)}
-
+        make = functools.partial(self._aliased, alias.__value__, scope)
         return self._define(alias, alias.__name__, args, None, make)
+
+    def _aliased(self, target: Any, scope: _Scope) -> Shape:
+        return {"kind": "alias", "type": self._of(target, scope)}
 
     def _forward(self, hint: str | ForwardRef, scope: _Scope) -> Any:
         text = hint if isinstance(hint, str) else hint.__forward_arg__
@@ -158,10 +160,7 @@ class Shaper:
                 raise _unresolved(repr(text)) from None
         if isinstance(target, type | TypeVar) or is_alias(target):
             return self._of(target, scope)
-
-        def make() -> Shape:
-            return {"kind": "alias", "type": self._of(target, scope)}
-
+        make = functools.partial(self._aliased, target, scope)
         name = text if text.isidentifier() else "alias"
         return self._define((repr(target), repr(scope.variables)), name, [], None, make)
 
@@ -196,7 +195,7 @@ class Shaper:
             model, hints = model_of(cls), self._hints(cls)
             shape: Shape = {"kind": "typeddict" if typed_dict else "namedtuple"}
             if model:
-                plain = isinstance(model, Dataclass) and not by_pydantic
+                plain = isinstance(model, DataclassModel) and not by_pydantic
                 if checked := plain and self._in_pydantic and has_constraints(cls, hints):
                     model = checked_model(cls)
                 fields = model.fields
@@ -220,17 +219,12 @@ class Shaper:
                 except Refusal as refusal:
                     refusal.path.append(f".{field.name}")
                     raise
-                shape["fields"].append(
-                    {
-                        "name": field.name,
-                        "key": field.key,
-                        "type": found,
-                        "required": field.required,
-                    }
-                )
+                entry = {"name": field.name, "key": field.key, "type": found}
+                entry["required"] = field.required
                 markers = (*field.metadata, *_markers(hint))
                 if was := [name for m in markers if isinstance(m, Was) for name in m.names]:
-                    shape["fields"][-1]["was"] = was
+                    entry["was"] = was
+                shape["fields"].append(entry)
             _check_renames(cls, shape["fields"])
             return shape
 
@@ -245,7 +239,7 @@ class Shaper:
         scope = _Scope(cls, dict(zip(getattr(cls, "__parameters__", ()), args, strict=False)))
         scopes = [scope]
         if is_pydantic(cls):
-            return scopes  # pydantic has substituted them already
+            return scopes  # pydantic has substituted the variables already.
         for base in vars(cls).get("__orig_bases__", cls.__bases__):
             origin = get_origin(base) or base
             if isinstance(origin, type) and (model_of(origin) or extensions.is_typeddict(origin)):
@@ -332,7 +326,7 @@ def _required(cls: Any, name: str, hint: Any) -> bool:
 
 def _constants(values: abc.Iterable[Any]) -> list[Any]:
     try:
-        return [ANY.dump(value, Writer(), 0) for value in values]
+        return [ANY.dump(value, Encoding(), 0) for value in values]
     except Refusal:
         raise Refusal("has a constant that cannot be stored; use strings or numbers") from None
 

@@ -10,8 +10,9 @@ from typing import Any, Final, TypeAlias
 
 import msgspec
 
-from axil.codec.codec import Codec, stand_in
+from axil.codec.codec import Codec, cached_codec
 from axil.codec.plain import may_have_tag
+from axil.codec.refusals import too_big
 from axil.codec.wire import (
     MAX_BYTES,
     PREFIX,
@@ -23,7 +24,6 @@ from axil.codec.wire import (
     from_json,
     tag_of,
     to_json,
-    too_big,
 )
 from axil.errors import PayloadError
 
@@ -54,21 +54,21 @@ class PlaceCodec:
 
     @classmethod
     def without_classes(cls, recorded: Recorded) -> "PlaceCodec":
-        """For a process that has only the recorded shape, and so can run no validators.
+        """Makes one for a process that has only the recorded shape, and can run no validators.
 
         Its own shape says that every class has some, since the code that reads the value may.
         """
         if recorded is None:
             return cls(Codec(), None)
-        shape = stand_in(recorded).shape
+        shape = cached_codec(recorded).shape
         for definition in shape["defs"].values():
             if definition["kind"] == "class":
                 definition["hooked"] = True
-        return cls(stand_in(shape), recorded)
+        return cls(cached_codec(shape), recorded)
 
     @property
     def overhead(self) -> int:
-        """The bytes that it adds to a value, which do not count towards the value's limit."""
+        """The bytes that wrapping adds to a value, which do not count towards the value's limit."""
         return 0 if self._same else len(wrap(b"", self.codec.shape_json))
 
     def coerce(self, value: Any, what: str = "the value") -> bytes:
@@ -76,10 +76,10 @@ class PlaceCodec:
         return data if self._same else wrap(data, self.codec.shape_json)
 
     def relay(self, data: bytes, sender: Source) -> bytes | None:
-        """An event's payload as it came, if only a process with the classes can judge it.
+        """Returns an event's payload as it came, if only a process with the classes can judge it.
 
-        That is so if it claims to have been through a class. As plain data it would lose that
-        claim, and be converted again. Its shape names the sender, for the code that reads it.
+        That is so if the payload claims to have been through a class. As plain data it would lose
+        that claim, and be converted again. Its shape names the sender, for the code that reads it.
         """
         if self.codec.has_classes or STATE.encode() not in data:
             return None
@@ -89,7 +89,7 @@ class PlaceCodec:
             return None
         for record in records:
             record["sender"] = sender.name
-        return wrap(data, stand_in(shape).shape_json)
+        return wrap(data, cached_codec(shape).shape_json)
 
     def _read(self, data: bytes, what: str = "the value", source: Source = SAME) -> Any:
         data, shape = unwrap(data, self._recorded)
@@ -130,7 +130,7 @@ def wrap(data: bytes, shape: str | None) -> bytes:
 
 
 def unwrap(data: bytes, recorded: Recorded = None) -> tuple[bytes, Recorded]:
-    """The value's own JSON, and its shape or else the recorded one."""
+    """Returns the value's own JSON, with its own shape or else the recorded one."""
     data = bytes(data)
     if not data.startswith(_OPENING):
         return data, recorded
@@ -139,7 +139,7 @@ def unwrap(data: bytes, recorded: Recorded = None) -> tuple[bytes, Recorded]:
 
 
 def move(data: bytes, origin: Recorded, destination: Recorded) -> bytes:
-    """A value from one place, as it must be stored at another. Its writer stays the same."""
+    """Returns a value from one place as another must store it, with the same writer's shape."""
     data, shape = unwrap(data, origin)
     if shape == destination:
         return data
@@ -149,7 +149,7 @@ def move(data: bytes, origin: Recorded, destination: Recorded) -> bytes:
 def _writer(data: bytes, shape: Recorded) -> str | None:
     if not isinstance(shape, dict):
         return shape
-    likely = stand_in(shape)
+    likely = cached_codec(shape)
     try:
         likely.decode(data, source=Source.EARLIER)
     except PayloadError:

@@ -1,4 +1,4 @@
-"""Which runtime serves an instance, and the wrapper that hands it a call.
+"""Records which runtime serves an instance, and wraps methods to pass their calls to it.
 
 The bindings are kept here and not on the instances, which may be frozen or have slots.
 """
@@ -21,64 +21,64 @@ class Invocation(NamedTuple):
     """What that decorator was given."""
     instance: object
     method: Function
-    """Bound to the instance."""
+    """The method, bound to the instance."""
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
 
-class Host(Protocol):
+class Interceptor(Protocol):
     def rank(self) -> int:
-        """Of an instance's hosts the highest serves it, and then the latest. 0 is never."""
+        """The highest rank serves the instance, and the latest breaks a tie. 0 never serves."""
 
     def call(self, invocation: Invocation) -> Any: ...
 
     async def call_async(self, invocation: Invocation) -> Any: ...
 
 
-# By the instance's id. An entry goes when its instance does, or else keeps it, so that an id is
-# never taken for another's.
-_bindings: dict[int, tuple[object, list[Host]]] = {}
+# The key is the instance's id. An entry is removed when its instance is freed. An instance that has
+# no weak references is kept alive by its entry, so that its id is never reused.
+_bindings: dict[int, tuple[object, list[Interceptor]]] = {}
 
 
-def bind(instance: object, host: Host) -> None:
+def bind(instance: object, interceptor: Interceptor) -> None:
     key = id(instance)
     try:
         hold: object = weakref.ref(instance, lambda _: _bindings.pop(key, None))
     except TypeError:
         hold = instance
-    hosts = _bindings.setdefault(key, (hold, []))[1]
-    if host not in hosts:
-        hosts.insert(0, host)
+    interceptors = _bindings.setdefault(key, (hold, []))[1]
+    if interceptor not in interceptors:
+        interceptors.insert(0, interceptor)
 
 
-def unbind(host: Host) -> None:
-    for key, (_, hosts) in _bindings.copy().items():
-        if host in hosts:
-            hosts.remove(host)
-            if not hosts:
+def unbind(interceptor: Interceptor) -> None:
+    for key, (_, interceptors) in _bindings.copy().items():
+        if interceptor in interceptors:
+            interceptors.remove(interceptor)
+            if not interceptors:
                 _bindings.pop(key, None)
 
 
-def _host(invocation: Invocation) -> Host:
-    hosts = list(_bindings.get(id(invocation.instance), (None, ()))[1])
-    if len(hosts) > 1:
-        hosts.sort(key=lambda host: -host.rank())
-    if not hosts or not hosts[0].rank():
+def _interceptor(invocation: Invocation) -> Interceptor:
+    interceptors = list(_bindings.get(id(invocation.instance), (None, ()))[1])
+    if len(interceptors) > 1:
+        interceptors.sort(key=lambda interceptor: -interceptor.rank())
+    if not interceptors or not interceptors[0].rank():
         raise NotConnected(
             f"{type(invocation.instance).__name__}.{invocation.method.__name__} has "
             f"@{invocation.kind}, but no open runtime has this instance. Put it in "
             "connect(services=[...]), or pass it to runtime.bind()."
         )
-    return hosts[0]
+    return interceptors[0]
 
 
 def intercept(function: Function, kind: str, option: Any) -> Any:
     def wrapper(wrapped: Function, instance: object, args: Any, kwargs: Any) -> Any:
         invocation = Invocation(kind, option, instance, wrapped, args, kwargs)
-        return _host(invocation).call(invocation)
+        return _interceptor(invocation).call(invocation)
 
     async def async_wrapper(wrapped: Function, instance: object, args: Any, kwargs: Any) -> Any:
         invocation = Invocation(kind, option, instance, wrapped, args, kwargs)
-        return await _host(invocation).call_async(invocation)
+        return await _interceptor(invocation).call_async(invocation)
 
     return wrapt.FunctionWrapper(function, async_wrapper if is_async(function) else wrapper)

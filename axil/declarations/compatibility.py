@@ -1,7 +1,12 @@
-"""What annotations plainly say about each other. In doubt, two types are taken to agree."""
+"""Compares annotations. In a case of doubt, two types are taken to agree."""
 
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NewType, TypeVar, Union, get_args, get_origin
+
+
+def is_alias(annotation: Any) -> bool:
+    # typing and typing_extensions may each have a class of this name.
+    return type(annotation).__name__ == "TypeAliasType"
 
 
 def alternatives(annotation: Any) -> list[Any]:
@@ -15,13 +20,13 @@ def alternatives(annotation: Any) -> list[Any]:
         return [type(arg) for arg in args]
     if isinstance(annotation, NewType):
         return alternatives(annotation.__supertype__)
-    if type(origin or annotation).__name__ == "TypeAliasType":
+    if is_alias(origin or annotation):
         return alternatives((origin or annotation).__value__)
     return [NoneType if annotation is None else annotation]
 
 
 def admits_none(annotation: Any) -> bool:
-    """It says so in as many words, which `Any` does not."""
+    """Whether the annotation names `None` explicitly, which `Any` does not."""
     return NoneType in alternatives(annotation)
 
 
@@ -30,12 +35,12 @@ def is_none(annotation: Any) -> bool:
 
 
 def is_open(annotation: Any) -> bool:
-    """It rules nothing out."""
+    """Whether the annotation allows every value."""
     return any(m is Any or m is object or isinstance(m, TypeVar) for m in alternatives(annotation))
 
 
 def overlaps(first: Any, second: Any) -> bool:
-    """Some value, other than a `None` that both merely allow, could be of both types."""
+    """Whether some value could be of both types, apart from a `None` that both merely allow."""
     ones = [m for m in alternatives(first) if m is not NoneType] or [NoneType]
     return any(
         _within(one, other, overlaps) or _within(other, one, overlaps)
@@ -45,7 +50,7 @@ def overlaps(first: Any, second: Any) -> bool:
 
 
 def fits(value: Any, target: Any) -> bool:
-    """Every value of the first type is one of the second."""
+    """Whether every value of the first type is one of the second."""
     return all(
         any(_within(one, other, fits) for other in alternatives(target))
         for one in alternatives(value)
@@ -66,20 +71,20 @@ def _within(value: Any, target: Any, agree: Any) -> bool:
         return inner is not NoneType
     try:
         return issubclass(inner, outer)
-    except TypeError:  # A TypedDict refuses the question.
+    except TypeError:  # A TypedDict does not support issubclass.
         return issubclass(inner, dict)
 
 
 def _has_alias(*annotations: Any) -> bool:
     return any(
-        type(get_origin(a) or a).__name__ == "TypeAliasType"
+        is_alias(get_origin(a) or a)
         or (get_origin(a) in (Union, UnionType, Annotated) and _has_alias(*get_args(a)))
         for a in annotations
     )
 
 
 def show(annotation: Any) -> str:
-    """An annotation much as it was written."""
+    """Formats an annotation much as it was written."""
     origin, args = get_origin(annotation), get_args(annotation)
     if annotation is NoneType:
         return "None"

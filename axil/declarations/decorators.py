@@ -1,4 +1,4 @@
-"""The decorators. Each checks its own options, leaves a mark and returns what it was given.
+"""The decorators. Each checks its own options, records them and returns what it was given.
 
 Options are checked when the decorator is applied, so that an error can name the method.
 """
@@ -12,14 +12,14 @@ from typing import Any, TypeAlias, TypeVar, get_args, get_origin, overload
 from axil.declarations.compiler import describe, is_saga
 from axil.declarations.functions import Function, is_async, title
 from axil.declarations.hints import Unresolved
-from axil.declarations.marks import (
+from axil.declarations.metadata import (
     BARE,
-    CompensateMark,
-    SagaMark,
-    StepMark,
+    CompensateOptions,
+    SagaOptions,
+    StepOptions,
     StepRef,
-    mark_class,
-    mark_method,
+    declare_on_class,
+    declare_on_method,
 )
 from axil.declarations.spec import Rejects, RetrySpec, Wait
 from axil.declarations.values import Duration, count, flag, label, limit, seconds
@@ -28,8 +28,8 @@ from axil.errors import DefinitionError
 C = TypeVar("C", bound=type)
 F = TypeVar("F", bound=Callable[..., Any])
 Errors: TypeAlias = type[BaseException] | Iterable[type[BaseException]]
-Refusal: TypeAlias = type[BaseException] | Callable[[Any], object]
-Refusals: TypeAlias = Refusal | Iterable[Refusal]
+RejectRule: TypeAlias = type[BaseException] | Callable[[Any], object]
+RejectRules: TypeAlias = RejectRule | Iterable[RejectRule]
 
 _ITEMS_AT_A_TIME = 10
 _MAX_DELAY = 60.0
@@ -43,18 +43,18 @@ _FORBIDDEN_PAIRS = {
 }
 
 
-def marker(
+def make_decorator(
     kind: str, build: Callable[[str], object], *, on_class: bool = False
 ) -> Callable[[Any], Any]:
-    """`build` makes the mark, given the words that name it in an error."""
+    """Makes a decorator. `build` checks its options, given the words that name it in an error."""
 
     def decorate(target: Any) -> Any:
         value = build(f"{title(target)}: @{kind}")
         if not isinstance(target, type):
-            return mark_method(target, kind, value)
+            return declare_on_method(target, kind, value)
         if not on_class:
             raise DefinitionError(f"{title(target)} is a class. Put @{kind} on one of its methods.")
-        mark_class(target, kind, value)
+        declare_on_class(target, kind, value)
         return target
 
     return decorate
@@ -72,14 +72,14 @@ def saga(
     name: str | None = None,
     *,
     key: Function | None = None,
-    rejects: Refusals = (),
+    rejects: RejectRules = (),
     retired: str | Iterable[str] = (),
 ) -> Callable[[C], C]: ...
 def saga(
     name: Any = None,
     *,
     key: Function | None = None,
-    rejects: Refusals = (),
+    rejects: RejectRules = (),
     retired: str | Iterable[str] = (),
 ) -> Any:
     """Make a class a saga. Its runs with the same `key` go one at a time, in start order.
@@ -89,7 +89,7 @@ def saga(
     """
     if is_target(name):
         return saga(key=key, rejects=rejects, retired=retired)(name)
-    refusals, removed = _refusals(rejects), several(retired)
+    rules, removed = _rules(rejects), several(retired)
 
     def decorate(cls: Any) -> Any:
         if not isinstance(cls, type):
@@ -99,8 +99,8 @@ def saga(
         what = f"{title(cls)}: @saga"
         text = label(cls.__name__ if name is None else name, f"{what}'s name")
         names = tuple(dict.fromkeys(label(old, f"{what}'s retired") for old in removed))
-        mark = SagaMark(text, _callable(key, f"{what}'s key"), _rejects(refusals, what), names)
-        mark_class(cls, "saga", mark)
+        options = SagaOptions(text, _callable(key, f"{what}'s key"), _rejects(rules, what), names)
+        declare_on_class(cls, "saga", options)
         with suppress(Unresolved):  # The name may be defined further down; `describe` decides.
             describe(cls)
         return cls
@@ -125,7 +125,7 @@ def step(
     each: Function | None = None,
     concurrency: int | None = None,
     was: str | Iterable[str] = (),
-    rejects: Refusals | None = None,
+    rejects: RejectRules | None = None,
     settle: Duration | None = None,
 ) -> Callable[[F], F]: ...
 def step(
@@ -142,7 +142,7 @@ def step(
     each: Function | None = None,
     concurrency: int | None = None,
     was: str | Iterable[str] = (),
-    rejects: Refusals | None = None,
+    rejects: RejectRules | None = None,
     settle: Duration | None = None,
 ) -> Any:
     """Make a method a step of its saga, named `name` or after the method.
@@ -150,12 +150,12 @@ def step(
     An error in `rejects` counts as a `Reject`: it says that nothing happened. After any other
     error, a lookup or a compensation waits for `settle`, since the request may still land.
     """
-    refusals = None if rejects is None else _refusals(rejects)
+    rules = None if rejects is None else _rules(rejects)
     bare = is_target(name)
     needs = None if after is None else several(after)
     earlier_names = several(was)
 
-    def build(what: str) -> StepMark:
+    def build(what: str) -> StepOptions:
         if order is not None and not _is_number(order):
             raise DefinitionError(f"{what}'s order is {order!r}. Give a number.")
         if saga is not None and not (isinstance(saga, type) and is_saga(saga)):
@@ -165,7 +165,7 @@ def step(
                 f"{what} has concurrency, which limits the items of each. Add each=, or remove it."
             )
         at_a_time = _ITEMS_AT_A_TIME if concurrency is None else concurrency
-        mark = StepMark(
+        options = StepOptions(
             name=None if bare or name is None else label(name, f"{what}'s name"),
             order=order,
             after=needs and tuple(_step_ref(ref, f"{what}'s after") for ref in needs),
@@ -178,15 +178,15 @@ def step(
             each=_callable(each, f"{what}'s each"),
             concurrency=count(at_a_time, f"{what}'s concurrency"),
             was=tuple(label(old, f"{what}'s was") for old in earlier_names),
-            rejects=None if refusals is None else _rejects(refusals, what),
+            rejects=None if rules is None else _rejects(rules, what),
             settle=None if settle is None else seconds(settle, f"{what}'s settle"),
         )
         for (one, other), fix in _FORBIDDEN_PAIRS.items():
-            if getattr(mark, one) and getattr(mark, other):
+            if getattr(options, one) and getattr(options, other):
                 raise DefinitionError(f"{what} cannot have both {one} and {other}. {fix}.")
-        return mark
+        return options
 
-    decorate = marker("step", build)
+    decorate = make_decorator("step", build)
     return decorate(name) if bare else decorate
 
 
@@ -198,8 +198,8 @@ def compensate(
     With `always`, it also runs when the step raised an error that leaves its outcome unknown.
     """
 
-    def build(what: str) -> CompensateMark:
-        return CompensateMark(
+    def build(what: str) -> CompensateOptions:
+        return CompensateOptions(
             _step_ref(step, f"{what}'s step"), flag(always, f"{what}'s always"), _wait(wait, what)
         )
 
@@ -215,7 +215,7 @@ def lookup(step: StepRef) -> Callable[[F], F]:
 
 
 def _for_step(kind: str, step: StepRef, build: Callable[[str], object]) -> Callable[[F], F]:
-    decorate = marker(kind, build)
+    decorate = make_decorator(kind, build)
     # Used bare, this takes the method for its step and leaves `decorate` in the method's place.
     setattr(decorate, BARE, (kind, step))
     return decorate
@@ -229,7 +229,7 @@ def checkpoint(name: Any = None) -> Any:
     """Once this step has completed, a rollback stops at it, and the run can resume from it."""
     if is_target(name):
         return checkpoint()(name)
-    return marker(
+    return make_decorator(
         "checkpoint", lambda what: None if name is None else label(name, f"{what}'s name")
     )
 
@@ -238,7 +238,7 @@ def timeout(duration: Duration) -> Callable[[F], F]:
     """Limit one attempt of a method or, on the class, set the run's deadline."""
     if is_target(duration):
         raise DefinitionError(f"{title(duration)}: @timeout needs a duration, as in @timeout(30).")
-    return marker("timeout", lambda what: limit(duration, what), on_class=True)
+    return make_decorator("timeout", lambda what: limit(duration, what), on_class=True)
 
 
 @overload
@@ -290,7 +290,7 @@ def retry(
             manual=flag(manual, f"{what}'s manual"),
         )
 
-    decorate = marker("retry", build, on_class=True)
+    decorate = make_decorator("retry", build, on_class=True)
     return decorate(attempts) if bare else decorate
 
 
@@ -302,7 +302,7 @@ def _is_error(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, BaseException)
 
 
-def _refusals(value: Any) -> tuple[Any, ...]:
+def _rules(value: Any) -> tuple[Any, ...]:
     """A union of classes stands for its members, as it does in `isinstance`."""
     values = (value,) if get_origin(value) else several(value)
     return tuple(member for one in values for member in (get_args(one) or (one,)))

@@ -1,4 +1,4 @@
-"""What services tell each other."""
+"""`Event`, the message that services send to each other."""
 
 import os
 import re
@@ -17,7 +17,7 @@ T = TypeVar("T", covariant=True, default=Any)
 Extension: TypeAlias = str | int | bool
 
 MAX_ATTRIBUTE = 500
-"""Characters in a type, id, key or source."""
+"""The most characters that a type, id, key or source may have."""
 CORE_ATTRIBUTES = frozenset(
     {"specversion", "type", "id", "source", "data", "data_base64", "datacontenttype"}
     | {"partitionkey"}
@@ -77,11 +77,11 @@ class Event(Generic[T]):
     type: str = attrs.field(converter=_type)
     payload: T
     id: str = attrs.field(default=None, kw_only=True, converter=_id)
-    """With `source`, what an inbox knows it by. Random unless it is given."""
+    """An inbox knows the event by this and `source`. The default is random."""
     key: str | None = attrs.field(default=None, kw_only=True, converter=_key)
     """Events with one key reach each handler in order."""
     source: str | None = attrs.field(default=None, kw_only=True, converter=_source)
-    """The sender's `app` unless it is given."""
+    """The default is the sender's `app`."""
     extensions: Mapping[str, Extension] = attrs.field(
         default=None, kw_only=True, converter=_extensions, hash=False
     )

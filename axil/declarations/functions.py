@@ -1,4 +1,4 @@
-"""Looking at a user's function through the wrappers that other decorators put around it."""
+"""Inspects a user's function through the wrappers that other decorators put around it."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ def layers(function: Function) -> list[Any]:
 
 
 def binds(value: object) -> bool:
-    """It is a method, a property or the like. Only its type is asked: it may be a lazy proxy."""
+    """Whether the value is a descriptor. Only its type is asked, since it may be a lazy proxy."""
     return hasattr(type(value), "__get__")
 
 
@@ -30,7 +30,7 @@ def is_async(function: Function) -> bool:
 
 
 def title(target: object) -> str:
-    """`Class.method`, or the like, for an error."""
+    """Returns a name such as `Class.method`, for an error."""
     return str(getattr(target, "__qualname__", repr(target))).rpartition("<locals>.")[2]
 
 
@@ -48,8 +48,8 @@ def enclosing_frames(function: Function) -> list[FrameType]:
     return frames
 
 
-class Methods:
-    """Finds which of some methods a function is, though it be wrapped, bound or overridden."""
+class MethodIndex:
+    """Finds the name of a method from its function, even if wrapped, bound or overridden."""
 
     def __init__(self, cls: type, names: Iterable[str]) -> None:
         found = [

@@ -1,4 +1,4 @@
-"""Which step depends on which, from `order`, `after` and the order of definition.
+"""Works out which step depends on which, from `order`, `after` and the order of definition.
 
 Steps are numbered by definition. A set of steps is an int with one bit for each, and steps with
 the same dependencies share one tuple, so that wide and long sagas both cost little.
@@ -16,15 +16,15 @@ from axil.errors import DefinitionError
 Needs: TypeAlias = tuple[int, ...]
 
 
-class Node(NamedTuple):
+class StepOrder(NamedTuple):
     name: str
     where: str
     order: float | None
     after: Needs | None
 
 
-class Graph:
-    def __init__(self, nodes: Sequence[Node]) -> None:
+class DependencyGraph:
+    def __init__(self, nodes: Sequence[StepOrder]) -> None:
         self._nodes = nodes
         needs = _dependencies(nodes)
         self.sequence = _sort(nodes, needs, by_order=True)
@@ -50,7 +50,7 @@ class Graph:
         return bool(self._ancestors[later] >> earlier & 1)
 
     def check_alone(self, barriers: dict[int, str]) -> None:
-        """Every other step must come before or after each of these, which are named by kind."""
+        """Checks that no step runs beside one of `barriers`, which gives the kind of each."""
         before_all_later = -1
         for position, i in reversed(list(enumerate(self.sequence))):
             if i in barriers and not (
@@ -68,7 +68,7 @@ class Graph:
             before_all_later &= self._ancestors[i]
 
 
-def _dependencies(nodes: Sequence[Node]) -> list[Needs]:
+def _dependencies(nodes: Sequence[StepOrder]) -> list[Needs]:
     """A step without `after` waits for all steps of earlier levels, however those were placed."""
     needs = [node.after or () for node in nodes]
     frontier: list[int] = []
@@ -81,11 +81,11 @@ def _dependencies(nodes: Sequence[Node]) -> list[Needs]:
     return needs
 
 
-def _levels(nodes: Sequence[Node]) -> list[list[int]]:
+def _levels(nodes: Sequence[StepOrder]) -> list[list[int]]:
     plain = [i for i, node in enumerate(nodes) if node.after is None]
     ordered = [nodes[i] for i in plain if nodes[i].order is not None]
     if not ordered:
-        # As defined, except that a step goes behind a later one that its `after` names.
+        # Steps run as defined, except that a step goes behind a later one that its `after` names.
         needs = [node.after or () for node in nodes]
         for previous, i in pairwise(plain):
             needs[i] = (previous,)
@@ -103,7 +103,7 @@ def _levels(nodes: Sequence[Node]) -> list[list[int]]:
     return [levels[order] for order in sorted(levels)]
 
 
-def _sort(nodes: Sequence[Node], needs: Sequence[Needs], *, by_order: bool) -> list[int]:
+def _sort(nodes: Sequence[StepOrder], needs: Sequence[Needs], *, by_order: bool) -> list[int]:
     """Kahn's algorithm, with one counter for all the steps that share a tuple of dependencies."""
     waiting = defaultdict(list)
     for i, group in enumerate(needs):
@@ -136,7 +136,7 @@ def _sort(nodes: Sequence[Node], needs: Sequence[Needs], *, by_order: bool) -> l
     return sequence
 
 
-def _cycle(nodes: Sequence[Node], needs: Sequence[Needs], done: set[int]) -> DefinitionError:
+def _cycle(nodes: Sequence[StepOrder], needs: Sequence[Needs], done: set[int]) -> DefinitionError:
     path: dict[int, int] = {}
     i = next(i for i in range(len(nodes)) if i not in done)
     while i not in path:

@@ -1,4 +1,4 @@
-"""Turning a function's annotations into types, wherever it was written."""
+"""Turns a function's annotations into types, wherever it was written."""
 
 import inspect
 import re
@@ -13,7 +13,7 @@ from axil.errors import DefinitionError
 
 
 class Unresolved(DefinitionError):
-    """An annotation names something that does not exist, which it may yet come to do."""
+    """An annotation names something that does not exist, though it may be defined later."""
 
 
 class Scope:

@@ -1,4 +1,4 @@
-"""Finding a class's declared methods, with what each inherits.
+"""Finds a class's declared methods, with what each inherits.
 
 Class dictionaries are scanned, so no property is evaluated.
 """
@@ -7,17 +7,17 @@ import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from axil.declarations.functions import Function, binds
-from axil.declarations.marks import (
+from axil.declarations.functions import Function, binds, is_async
+from axil.declarations.metadata import (
     BARE,
-    MARKS,
+    METADATA,
     TRANSACTIONAL,
-    Marks,
+    Metadata,
     check_method,
     decorators_in,
-    marks_of,
+    metadata_of,
     role_of,
 )
 from axil.errors import DefinitionError
@@ -26,40 +26,50 @@ from axil.errors import DefinitionError
 class Definition(NamedTuple):
     owner: type
     function: Function
-    marks: Marks
+    metadata: Metadata
 
 
 class Member(NamedTuple):
     method: str
     where: str
     """`Class.method`, for errors."""
-    marks: Marks
+    metadata: Metadata
     definitions: tuple[Definition, ...]
-    """The one in force, then those that it overrides."""
+    """The definition in force, and then those that it overrides."""
 
     @property
     def function(self) -> Function:
         return self.definitions[0].function
 
     @property
-    def doc(self) -> str | None:
-        return first_doc(definition.function for definition in self.definitions)
+    def has_transaction(self) -> bool:
+        return any(kind in self.metadata for kind in TRANSACTIONAL)
+
+    def spec_fields(self) -> dict[str, Any]:
+        """Returns the fields that the spec of every kind of method has."""
+        return {
+            "method": self.method,
+            "function": self.function,
+            "doc": first_doc(definition.function for definition in self.definitions),
+            "is_async": is_async(self.function),
+            "transaction": self.has_transaction,
+        }
 
 
 def first_doc(targets: Iterator[object]) -> str | None:
     return next((inspect.cleandoc(t.__doc__) for t in targets if t.__doc__), None)
 
 
-def class_marks(cls: type) -> Marks:
-    """Each class decorator's mark, from the nearest class that has it."""
-    marks: Marks = {}
+def class_metadata(cls: type) -> Metadata:
+    """Returns each class decorator's options, from the nearest class that has them."""
+    metadata: Metadata = {}
     for owner in reversed(cls.__mro__):
-        marks.update(marks_of(owner))
-    return marks
+        metadata.update(metadata_of(owner))
+    return metadata
 
 
 def members_of(cls: type) -> list[Member]:
-    """In order of definition: bases first, from left to right. An override keeps its place."""
+    """Lists methods as defined, with bases first from left to right. Overrides keep the place."""
     declared = dict.fromkeys(
         name
         for owner in _bases_first(cls)
@@ -97,10 +107,10 @@ def _bases_first(cls: type) -> list[type]:
 def _is_declared(value: Any, where: str) -> bool:
     if not binds(value):
         is_class = issubclass(type(value), type)
-        return not is_class and inspect.getattr_static(value, MARKS, None) is not None
+        return not is_class and inspect.getattr_static(value, METADATA, None) is not None
     if inspect.isfunction(value) and (taken := vars(value).get(BARE)):
         kind, method = taken
-        if callable(method) and not role_of(marks_of(method)):
+        if callable(method) and not role_of(metadata_of(method)):
             verb = "undoes" if kind == "compensate" else "looks up"
             raise DefinitionError(
                 f'{where} has a bare @{kind}. Say which step it {verb}: @{kind}("name").'
@@ -108,16 +118,18 @@ def _is_declared(value: Any, where: str) -> bool:
         return False
     # A descriptor that is put above a decorator must not make the declaration vanish.
     inside = (getattr(value, name, None) for name in ("__func__", "fget", "func"))
-    return any(marks_of(function) for function in (value, *inside))
+    return any(metadata_of(function) for function in (value, *inside))
 
 
 def _check_not_hidden(value: Any, name: str, where: str) -> None:
-    """A wrapper that copies nothing from a step or compensation would drop it in silence."""
+    """Refuses a wrapper that copies nothing from a step, which would drop the step in silence."""
     for cell in (value.__closure__ or ()) if type(value) is FunctionType else ():
         with suppress(ValueError):  # The cell is empty.
             inner = cell.cell_contents
             role = (
-                type(inner) is FunctionType and inner.__name__ == name and role_of(marks_of(inner))
+                type(inner) is FunctionType
+                and inner.__name__ == name
+                and role_of(metadata_of(inner))
             )
             if role:
                 raise DefinitionError(
@@ -129,26 +141,28 @@ def _check_not_hidden(value: Any, name: str, where: str) -> None:
 def _member(cls: type, name: str) -> Member:
     found = [(owner, vars(owner)[name]) for owner in cls.__mro__ if name in vars(owner)]
     where = f"{cls.__name__}.{name}"
-    marks: dict[str, Any] = {}
+    metadata: Any = {}
     declarer: type = object
     for owner, value in reversed(found):
-        own = marks_of(getattr(value, "__func__", None) or getattr(value, "fget", value))
-        if "step" in marks and role_of(own) and not issubclass(owner, declarer):
-            _check_same_step(where, cast(Marks, marks), own, declarer, owner)
+        own = metadata_of(getattr(value, "__func__", None) or getattr(value, "fget", value))
+        if "step" in metadata and role_of(own) and not issubclass(owner, declarer):
+            _check_same_step(where, metadata, own, declarer, owner)
         if role_of(own):
             # An override that calls `super()` still passes through the wrappers of these.
-            marks, declarer = {k: v for k, v in marks.items() if k in TRANSACTIONAL}, owner
-        marks |= own
-    check_method(found[0][1], where, next(iter(decorators_in(marks)), "step"))
+            metadata, declarer = {k: v for k, v in metadata.items() if k in TRANSACTIONAL}, owner
+        metadata |= own
+    check_method(found[0][1], where, next(iter(decorators_in(metadata)), "step"))
     definitions = tuple(
-        Definition(owner, value, marks_of(value))
+        Definition(owner, value, metadata_of(value))
         for owner, value in found
         if callable(value) and inspect.isfunction(inspect.unwrap(value))
     )
-    return Member(name, where, cast(Marks, marks), definitions)
+    return Member(name, where, metadata, definitions)
 
 
-def _check_same_step(where: str, hidden: Marks, own: Marks, loser: type, winner: type) -> None:
+def _check_same_step(
+    where: str, hidden: Metadata, own: Metadata, loser: type, winner: type
+) -> None:
     if "step" not in own or own["step"].name != hidden["step"].name:
         raise DefinitionError(
             f"{where} is declared differently by {winner.__name__} and {loser.__name__}, so the "

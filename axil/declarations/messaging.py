@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, overload
 
 from axil.declarations.binding import intercept
-from axil.declarations.decorators import F, is_target, marker, several
+from axil.declarations.decorators import F, is_target, make_decorator, several
 from axil.declarations.functions import title
 from axil.declarations.spec import InboxSpec, OutboxSpec, SubscriptionSpec
 from axil.declarations.values import Duration, label, limit
@@ -14,7 +14,7 @@ from axil.errors import DefinitionError
 def _intercepting(kind: str, build: Callable[[str], object]) -> Callable[[Any], Any]:
     def decorate(target: Any) -> Any:
         option = build(f"{title(target)}: @{kind}")
-        return intercept(marker(kind, lambda what: option)(target), kind, option)
+        return intercept(make_decorator(kind, lambda what: option)(target), kind, option)
 
     return decorate
 
@@ -79,4 +79,4 @@ def on_event(type: str, *, name: str | None = None) -> Callable[[F], F]:
             raise DefinitionError(f"{what}'s name starts with 'axil.', like axil's own. Rename it.")
         return SubscriptionSpec(type=label(type, f"{what}'s type"), name=name or "")
 
-    return marker("on_event", build, on_class=True)
+    return make_decorator("on_event", build, on_class=True)

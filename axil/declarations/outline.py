@@ -2,25 +2,25 @@
 
 from typing import NamedTuple
 
-from axil.declarations.functions import Methods, title
-from axil.declarations.graph import Graph, Node
-from axil.declarations.marks import StepMark, StepRef, role_of
+from axil.declarations.functions import MethodIndex, title
+from axil.declarations.graph import DependencyGraph, StepOrder
 from axil.declarations.members import Member, members_of
-from axil.declarations.services import check_decorators, has_transaction
+from axil.declarations.metadata import SAGA_ROLES, StepOptions, StepRef, role_of
+from axil.declarations.services import check_decorators
 from axil.declarations.state import check_no_shared_state
 from axil.declarations.values import suggest
 from axil.errors import DefinitionError
 
 
-class Step(NamedTuple):
+class DeclaredStep(NamedTuple):
     name: str
     member: Member
-    mark: StepMark
+    options: StepOptions
 
     @property
     def checkpoint(self) -> str | None:
-        marks = self.member.marks
-        return (marks["checkpoint"] or self.name) if "checkpoint" in marks else None
+        metadata = self.member.metadata
+        return (metadata["checkpoint"] or self.name) if "checkpoint" in metadata else None
 
 
 class Outline:
@@ -31,31 +31,29 @@ class Outline:
         for member in self.members:
             _check_decorators(member)
         self.steps = [
-            Step(mark.name or member.method, member, mark)
+            DeclaredStep(options.name or member.method, member, options)
             for member in self.members
-            if (mark := member.marks.get("step"))
+            if (options := member.metadata.get("step"))
         ]
-        """In order of definition, which numbers them."""
+        """The steps in order of definition, which gives each its number."""
         if not self.steps:
             raise DefinitionError(f"{cls.__name__} has no steps. Put @step on one of its methods.")
         self._check_names()
-        self._by_name = {step.name: i for i, step in enumerate(self.steps)}
-        self._by_method = {step.member.method: i for i, step in enumerate(self.steps)}
-        self._methods = Methods(cls, self._by_method)
+        self.by_name = {step.name: i for i, step in enumerate(self.steps)}
+        self.by_method = {step.member.method: i for i, step in enumerate(self.steps)}
+        self._methods = MethodIndex(cls, self.by_method)
         self.compensations: dict[int, Member] = {}
         self._pair_compensations()
         self.lookups: dict[int, Member] = {}
         self._pair_lookups()
-        self.graph = Graph([self._node(step) for step in self.steps])
+        self.graph = DependencyGraph([self._node(step) for step in self.steps])
         self._check_barriers()
-        check_no_shared_state(
-            cls, [m for m in self.members if role_of(m.marks) in ("step", "compensate", "lookup")]
-        )
+        check_no_shared_state(cls, [m for m in self.members if role_of(m.metadata) in SAGA_ROLES])
 
     def _position(self, ref: StepRef) -> int | None:
         if isinstance(ref, str):
-            return self._by_name.get(ref)
-        return self._by_method.get(self._methods.name_of(ref) or "")
+            return self.by_name.get(ref)
+        return self.by_method.get(self._methods.name_of(ref) or "")
 
     def _find(self, ref: StepRef, what: str) -> int:
         if (found := self._position(ref)) is None:
@@ -63,7 +61,7 @@ class Outline:
             spellings = {
                 text: step.name
                 for step in self.steps
-                for text in (*step.mark.was, step.member.method, step.name)
+                for text in (*step.options.was, step.member.method, step.name)
             }
             raise DefinitionError(
                 f"{what} names {word!r}, which is not a step of this saga."
@@ -71,14 +69,16 @@ class Outline:
             )
         return found
 
-    def _node(self, step: Step) -> Node:
-        where, after = step.member.where, step.mark.after
+    def _node(self, step: DeclaredStep) -> StepOrder:
+        where, after = step.member.where, step.options.after
         needs = dict.fromkeys(self._find(ref, f"{where}: after") for ref in after or ())
-        return Node(step.name, where, step.mark.order, None if after is None else tuple(needs))
+        return StepOrder(
+            step.name, where, step.options.order, None if after is None else tuple(needs)
+        )
 
     def _check_names(self) -> None:
-        taken: dict[str, Step] = {}
-        checkpoints: dict[str, Step] = {}
+        taken: dict[str, DeclaredStep] = {}
+        checkpoints: dict[str, DeclaredStep] = {}
         for step in self.steps:
             if (other := taken.setdefault(step.name, step)) is not step:
                 raise DefinitionError(
@@ -91,7 +91,7 @@ class Outline:
                     f"checkpoint {name!r}. Give each its own name."
                 )
         for step in self.steps:
-            for old in step.mark.was:
+            for old in step.options.was:
                 if old in taken:
                     raise DefinitionError(
                         f"{step.member.where}: was has {old!r}, which already means "
@@ -107,21 +107,21 @@ class Outline:
 
     def _pair_compensations(self) -> None:
         for member in self.members:
-            mark = member.marks.get("compensate")
-            if mark and isinstance(mark.step, str) and mark.step in self.retired:
-                _check_one_compensation(self.retired[mark.step], member, mark.step)
-                self.retired[mark.step] = member
-            elif mark:
-                i = self._find(mark.step, f"{member.where}: @compensate")
+            options = member.metadata.get("compensate")
+            if options and isinstance(options.step, str) and options.step in self.retired:
+                _check_one_compensation(self.retired[options.step], member, options.step)
+                self.retired[options.step] = member
+            elif options:
+                i = self._find(options.step, f"{member.where}: @compensate")
                 step = self.steps[i]
                 _check_one_compensation(self.compensations.get(i), member, step.name)
                 self.compensations[i] = member
-                if step.mark.saga:
+                if step.options.saga:
                     raise DefinitionError(
                         f"{member.where} compensates {step.name!r}, which runs a child saga and "
                         "is undone by undoing the child. Move it into the child."
                     )
-                if mark.wait and step.mark.each:
+                if options.wait and step.options.each:
                     raise DefinitionError(
                         f"{member.where} cannot have wait, since {step.name!r} has each and an "
                         "answer names a step, not an item. Give each item a child saga that waits."
@@ -131,7 +131,7 @@ class Outline:
 
     def _pair_lookups(self) -> None:
         for member in self.members:
-            if (ref := member.marks.get("lookup")) is None:
+            if (ref := member.metadata.get("lookup")) is None:
                 continue
             step = self.steps[i := self._find(ref, f"{member.where}: @lookup")]
             if (other := self.lookups.setdefault(i, member)) is not member:
@@ -139,12 +139,12 @@ class Outline:
                     f"{member.where} and {other.where} both look up {step.name!r}. "
                     "A step has one lookup, so merge them."
                 )
-            if step.mark.saga:
+            if step.options.saga:
                 raise DefinitionError(
                     f"{member.where} looks up {step.name!r}, which runs a child saga, and the "
                     "child knows its own outcome. Move the lookup to a step of the child."
                 )
-            if has_transaction(step.member.marks) and not step.mark.wait:
+            if step.member.has_transaction and not step.options.wait:
                 raise DefinitionError(
                     f"{member.where} looks up {step.name!r}, which has a transaction, so axil "
                     "finds out by itself whether it committed. Remove the lookup."
@@ -152,16 +152,16 @@ class Outline:
 
     def _check_none_lost(self, member: Member) -> None:
         for hidden in member.definitions[1:]:
-            mark = hidden.marks.get("compensate")
-            i = self._position(mark.step) if mark else None
-            if i is not None and i not in self.compensations and not self.steps[i].mark.saga:
+            options = hidden.metadata.get("compensate")
+            i = self._position(options.step) if options else None
+            if i is not None and i not in self.compensations and not self.steps[i].options.saga:
                 raise DefinitionError(
                     f"{member.where} hides {hidden.owner.__name__}.{member.method}, which leaves "
                     f"{self.steps[i].name!r} without its compensation. Rename one of the methods."
                 )
 
     def _check_barriers(self) -> None:
-        pivots = [step.member.where for step in self.steps if step.mark.pivot]
+        pivots = [step.member.where for step in self.steps if step.options.pivot]
         if len(pivots) > 1:
             raise DefinitionError(
                 f"{pivots[1]} and {pivots[0]} are both pivots. A saga has one point of no return, "
@@ -169,9 +169,9 @@ class Outline:
             )
         self.graph.check_alone(
             {
-                i: "pivot" if step.mark.pivot else "checkpoint"
+                i: "pivot" if step.options.pivot else "checkpoint"
                 for i, step in enumerate(self.steps)
-                if step.mark.pivot or step.checkpoint
+                if step.options.pivot or step.checkpoint
             }
         )
 
@@ -185,14 +185,14 @@ def _check_one_compensation(other: Member | None, member: Member, step: str) -> 
 
 
 def _check_decorators(member: Member) -> None:
-    marks = member.marks
     check_decorators(member)
-    if "step" in marks and marks["step"].saga and has_transaction(marks):
+    runs_child = "step" in member.metadata and member.metadata["step"].saga
+    if runs_child and member.has_transaction:
         raise DefinitionError(
             f"{member.where} runs a child saga, and nothing would undo its own writes. "
             "Move them, with the transaction, to a step of the child."
         )
-    if "step" in marks and marks["step"].saga and "retry" in marks:
+    if runs_child and "retry" in member.metadata:
         raise DefinitionError(
             f"{member.where} runs a child saga, so it cannot have @retry. "
             "Put @retry on the child's steps."

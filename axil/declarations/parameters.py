@@ -1,4 +1,4 @@
-"""Deciding what fills each parameter, and checking that it can."""
+"""Decides what fills each parameter, and checks that the types agree."""
 
 import functools
 import inspect
@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
 from axil.declarations import compatibility as types
 from axil.declarations.context import Context, Result
-from axil.declarations.graph import Graph
+from axil.declarations.outline import Outline
 from axil.declarations.signatures import Signature
 from axil.declarations.spec import ParameterSpec, StepSpec
 from axil.declarations.values import closest, suggest
@@ -34,28 +34,28 @@ def _without_results(annotation: Any) -> tuple[Any, list[str]]:
 
 
 def _as_name(step: str) -> str:
-    """The parameter that stands for a step which has no method."""
+    """Returns the parameter name that stands for a step which has no method."""
     return re.sub(r"\W", "_", step)
 
 
 def accepts_none(parameter: inspect.Parameter, annotation: Any) -> bool:
-    """It says so in as many words, which a missing annotation or `Any` does not."""
+    """Whether the parameter allows `None` explicitly, unlike one that is untyped or `Any`."""
     return parameter.default is None or types.admits_none(annotation)
 
 
-class Outcome(NamedTuple):
+class ResultType(NamedTuple):
     """What a parameter that names a step will be given."""
 
     type: Any
     why_none: str | None
 
 
-def outcome_of(step: StepSpec) -> Outcome:
+def result_type_of(step: StepSpec) -> ResultType:
     last = step
     while not (last.optional or last.when) and last.saga and not last.each:
         last = last.saga.steps[-1]
     cause = "is optional" if last.optional else "can be skipped" if last.when else None
-    return Outcome(step.result_type, cause and f"{last.name!r} {cause}")
+    return ResultType(step.result_type, cause and f"{last.name!r} {cause}")
 
 
 class _Input(NamedTuple):
@@ -65,20 +65,26 @@ class _Input(NamedTuple):
     undoes: bool
 
 
-class Binder:
+class ParameterBinder:
     """Binds the parameters of one saga. Steps are numbered as in its graph."""
 
-    def __init__(self, names: Sequence[str], methods: Sequence[str], graph: Graph) -> None:
-        self._names, self._methods, self._graph = names, methods, graph
-        self._by_name = {name: i for i, name in enumerate(names)}
-        self._by_method = {method: i for i, method in enumerate(methods)}
+    def __init__(self, outline: Outline) -> None:
+        self._names = [step.name for step in outline.steps]
+        self._methods = [step.member.method for step in outline.steps]
+        self._graph, self._by_name = outline.graph, outline.by_name
+        self._by_method = outline.by_method
         self._inputs: list[_Input] = []
         self._has_items = False
-        self.outcomes: dict[int, Outcome] = {}
-        """Of the steps that are bound so far."""
+        self.result_types: dict[int, ResultType] = {}
+        """The results of the steps that have been bound so far."""
 
     def bind(
-        self, found: Signature, step: int | None, *, item: bool = False, own: Outcome | None = None
+        self,
+        found: Signature,
+        step: int | None,
+        *,
+        item: bool = False,
+        own: ResultType | None = None,
     ) -> tuple[ParameterSpec, ...]:
         """`step` is `None` for the key. A compensation has its `own` step's outcome too."""
         self._has_items |= item
@@ -98,7 +104,7 @@ class Binder:
         return tuple(specs)
 
     def bind_retired(self, found: Signature, retired: str) -> tuple[ParameterSpec, ...]:
-        """For the compensation of a retired step, of which only the name is left."""
+        """Binds the compensation of a retired step, of which only the name is left."""
         specs = tuple(
             self._classify(parameter, found, item=True, retired=retired)
             for parameter in found.parameters
@@ -155,17 +161,17 @@ class Binder:
         return spec(kind="input")
 
     def spellings(self, right: Sequence[str]) -> dict[str, str]:
-        """From each step's name and its method's name to its entry in `right`."""
+        """Maps each step's name, and its method's name, to the step's entry in `right`."""
         return dict(zip((*self._methods, *self._names), (*right, *right), strict=True))
 
     def _check_result(
-        self, spec: ParameterSpec, where: str, source: int, step: int, own: Outcome | None
+        self, spec: ParameterSpec, where: str, source: int, step: int, own: ResultType | None
     ) -> None:
         what = f"{where}: {spec.name!r} is the result of {spec.step!r}"
         if source == step and own:
-            outcome = own
+            result = own
         elif self._graph.precedes(source, step):
-            outcome = self.outcomes[source]
+            result = self.result_types[source]
         else:
             fix = "Remove it" if source == step else "Use order or after to run that step earlier"
             raise DefinitionError(
@@ -173,13 +179,13 @@ class Binder:
                 "run's input, give it a name that no step's method has."
             )
         written = types.show(spec.annotation)
-        if not types.overlaps(outcome.type, spec.annotation):
+        if not types.overlaps(result.type, spec.annotation):
             raise DefinitionError(
-                f"{what}, which is {types.show(outcome.type)}, but it is annotated {written}. "
+                f"{what}, which is {types.show(result.type)}, but it is annotated {written}. "
                 "Make the two agree."
             )
-        why_none = outcome.why_none or (
-            types.admits_none(outcome.type) and f"its type is {types.show(outcome.type)}"
+        why_none = result.why_none or (
+            types.admits_none(result.type) and f"its type is {types.show(result.type)}"
         )
         if why_none and not spec.nullable:
             raise DefinitionError(
@@ -235,7 +241,7 @@ class Binder:
         )
 
     def _check_not_misspelt(self, name: str) -> None:
-        """A name that is nearly a step's, and is never used before that step, is a slip."""
+        """Refuses a name that is nearly a step's and is never used before that step, as a typo."""
         spellings = self.spellings(self._methods)
         if not (match := closest(name, spellings, cutoff=0.8)):
             return
@@ -243,7 +249,7 @@ class Binder:
         if all(
             use.step is not None
             and (self._graph.precedes(source, use.step) or (use.step == source and use.undoes))
-            and types.overlaps(self.outcomes[source].type, use.parameter.annotation)
+            and types.overlaps(self.result_types[source].type, use.parameter.annotation)
             for use in self._inputs
         ):
             raise DefinitionError(

@@ -20,12 +20,12 @@ from axil.declarations.spec import (
 
 FORMAT = 1
 
-Shape: TypeAlias = Literal[
+BoxShape: TypeAlias = Literal[
     "step", "undo", "lookup", "retired", "wait", "checkpoint", "pivot", "child", "event"
 ]
 Style: TypeAlias = Literal["solid", "dotted", "bold"]
 
-_BRACKETS: dict[Shape, tuple[str, str]] = {
+_BRACKETS: dict[BoxShape, tuple[str, str]] = {
     "step": ("[", "]"),
     "undo": ("(", ")"),
     "lookup": ("{", "}"),
@@ -75,8 +75,8 @@ def _plain(name: str, value: Any) -> Any:
 
 class Box(NamedTuple):
     id: str
-    """Made of numbers, so that a user's text appears only inside quotes."""
-    shape: Shape
+    """The id is made of numbers, so that a user's text appears only inside quotes."""
+    shape: BoxShape
     lines: tuple[str, ...]
 
 
@@ -85,7 +85,7 @@ class Arrow(NamedTuple):
     target: str
     style: Style = "solid"
     label: str = ""
-    """One of axil's own words."""
+    """The label is one of axil's own words, and never a user's text."""
 
 
 class Group(NamedTuple):
@@ -145,7 +145,7 @@ def _mermaid(parts: list[Part], groups: Iterator[int], indent: str = "    ") -> 
             yield f"{indent}end"
 
 
-def _shape(step: StepSpec) -> Shape:
+def _shape(step: StepSpec) -> BoxShape:
     if step.pivot:
         return "pivot"
     if step.checkpoint:
@@ -166,14 +166,14 @@ def notes(step: StepSpec) -> list[str]:
         step.when and "conditional",
         step.optional and "optional",
         step.delay and f"after {duration(step.delay)}",
-        step.rejects and f"rejects {' or '.join(map(_refusal, step.rejects))}",
+        step.rejects and f"rejects {' or '.join(map(_reject_rule, step.rejects))}",
         step.settle and f"settles for {duration(step.settle)}",
         step.settle == 0 and "settles at once",
     ]
     return [note for note in found if isinstance(note, str)] + waits(step.wait)
 
 
-def _refusal(rule: object) -> str:
+def _reject_rule(rule: object) -> str:
     name = getattr(rule, "__name__", "")
     if isinstance(rule, type):
         return name

@@ -8,53 +8,49 @@ import attrs
 
 from axil.declarations import compatibility as types
 from axil.declarations.event import Event
-from axil.declarations.functions import is_async
-from axil.declarations.marks import TRANSACTIONAL, Marks, decorators_in, role_of
 from axil.declarations.members import Member
-from axil.declarations.signatures import Reader
+from axil.declarations.metadata import TRANSACTIONAL, Metadata, decorators_in, role_of
+from axil.declarations.signatures import SignatureReader
 from axil.declarations.spec import MethodSpec, RetrySpec
 from axil.errors import DefinitionError
 
 _HANDLER_RETRY = RetrySpec(attempts=8)
 
 
-def has_transaction(marks: Marks) -> bool:
-    return any(kind in marks for kind in TRANSACTIONAL)
-
-
 def check_decorators(member: Member) -> None:
     """Refuse a decorator that would do nothing on this method."""
-    marks, where = member.marks, member.where
-    if "checkpoint" in marks and "step" not in marks:
+    metadata, where = member.metadata, member.where
+    if "checkpoint" in metadata and "step" not in metadata:
         raise DefinitionError(
             f"{where} has @checkpoint but is not a step. Add @step, or move @checkpoint."
         )
-    if role_of(marks) is None:
-        if idle := [kind for kind in decorators_in(marks) if kind not in TRANSACTIONAL]:
+    if role_of(metadata) is None:
+        if idle := [kind for kind in decorators_in(metadata) if kind not in TRANSACTIONAL]:
             raise DefinitionError(
                 f"{where} has @{idle[0]}, which does nothing on an ordinary method. "
                 "Add @step or @compensate, or @lookup or @on_event, or remove it."
             )
-    elif "lookup" in marks and "outbox" in marks:
+    elif "lookup" in metadata and "outbox" in metadata:
         raise DefinitionError(
             f"{where} is a lookup, which only reads, so it cannot have @outbox. Remove that."
         )
-    elif "on_event" not in marks and "inbox" in marks:
+    elif "on_event" not in metadata and "inbox" in metadata:
         raise DefinitionError(
             f"{where} has @inbox, but is given no event. @transaction makes it take effect once."
         )
-    elif "on_event" in marks and "retry" in marks and marks["retry"].manual:
+    elif "on_event" in metadata and "retry" in metadata and metadata["retry"].manual:
         raise DefinitionError(
             f"{where} is a handler, so its @retry cannot be manual. Remove manual=True, and "
             "replay its dead letters."
         )
 
 
-def stored_type(returned: Any, marks: Marks) -> Any:
-    """What a step keeps of the type that it returns. Events are sent, and are not its result."""
-    if "outbox" not in marks or not any(map(_is_events, types.alternatives(returned))):
+def stored_type(returned: Any, metadata: Metadata) -> Any:
+    """Returns the type of a step's result. The events that it returns are sent, and not kept."""
+    members = types.alternatives(returned)
+    if "outbox" not in metadata or not any(map(_is_events, members)):
         return returned
-    return NoneType if all(map(_is_events_or_none, types.alternatives(returned))) else Any
+    return NoneType if all(_is_events(member) or member is NoneType for member in members) else Any
 
 
 def _is_events(annotation: Any) -> bool:
@@ -64,18 +60,14 @@ def _is_events(annotation: Any) -> bool:
     return origin is Event
 
 
-def _is_events_or_none(annotation: Any) -> bool:
-    return _is_events(annotation) or types.is_none(annotation)
-
-
 def describe_methods(
-    cls: type, members: Sequence[Member], reader: Reader, retry: RetrySpec | None = None
+    cls: type, members: Sequence[Member], reader: SignatureReader, retry: RetrySpec | None = None
 ) -> tuple[MethodSpec, ...]:
     """`retry` is the default for handlers."""
     methods = tuple(
         _method(cls, member, reader, retry or _HANDLER_RETRY)
         for member in members
-        if role_of(member.marks) in (None, "on_event")
+        if role_of(member.metadata) in (None, "on_event")
     )
     seen: dict[str, MethodSpec] = {}
     for method in methods:
@@ -87,19 +79,15 @@ def describe_methods(
     return methods
 
 
-def _method(cls: type, member: Member, reader: Reader, retry: RetrySpec) -> MethodSpec:
-    marks = member.marks
-    subscription = marks.get("on_event")
+def _method(cls: type, member: Member, reader: SignatureReader, retry: RetrySpec) -> MethodSpec:
+    metadata = member.metadata
+    subscription = metadata.get("on_event")
     name = (subscription and subscription.name) or f"{cls.__name__}.{member.method}"
     spec = MethodSpec(
         name=name,
-        method=member.method,
-        function=member.function,
-        doc=member.doc,
-        is_async=is_async(member.function),
-        transaction=has_transaction(marks),
-        outbox=marks.get("outbox"),
-        inbox=marks.get("inbox"),
+        **member.spec_fields(),
+        outbox=metadata.get("outbox"),
+        inbox=metadata.get("inbox"),
     )
     if subscription is None:
         return spec
@@ -123,6 +111,6 @@ def _method(cls: type, member: Member, reader: Reader, retry: RetrySpec) -> Meth
         parameter=parameter,
         takes_event=takes_event,
         payload_type=next(iter(get_args(annotation)), Any) if takes_event else annotation,
-        timeout=marks.get("timeout"),
-        retry=marks.get("retry", retry),
+        timeout=metadata.get("timeout"),
+        retry=metadata.get("retry", retry),
     )

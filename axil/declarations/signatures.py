@@ -1,4 +1,4 @@
-"""Reading the parameters and annotations of a saga's methods and callables."""
+"""Reads the parameters and annotations of a saga's methods and callables."""
 
 import functools
 import inspect
@@ -14,18 +14,20 @@ from axil.errors import DefinitionError
 class Signature(NamedTuple):
     where: str
     parameters: list[inspect.Parameter]
-    """Without `self`."""
+    """The parameters other than `self`."""
     hints: dict[str, Any]
 
 
-class Reader:
+class SignatureReader:
     """Reads the signatures of one class's methods and callables."""
 
     def __init__(self, cls: type, members: Sequence[Member]) -> None:
         self._cls = cls
         self._names = {owner: class_names(owner) for owner in cls.__mro__}
         # An overridden method may be only partly read, so its scope is not among these.
-        self._scopes = [d.marks["scope"] for m in members for d in m.definitions[:1] if d.marks]
+        self._scopes = [
+            d.metadata["scope"] for m in members for d in m.definitions[:1] if d.metadata
+        ]
 
     def method(self, member: Member, *, returns: bool = True) -> Signature:
         """An override that leaves an annotation out has the one of the method that it replaces."""
@@ -52,8 +54,8 @@ class Reader:
         written["return"] = found.return_annotation
         annotations = {n: a for n, a in written.items() if n in wanted and a is not found.empty}
         names = self._names[definition.owner]
-        if definition.marks:
-            scopes = [definition.marks["scope"]]
+        if definition.metadata:
+            scopes = [definition.metadata["scope"]]
         else:  # No decorator saw where this override was written, so its parents' scopes help.
             scopes = [Scope(enclosing_frames(definition.function)), *_scopes(member)]
         return resolve(definition.function, annotations, names, scopes, member.where)
@@ -64,7 +66,7 @@ class Reader:
 
 
 def _scopes(member: Member) -> list[Scope]:
-    return [d.marks["scope"] for d in member.definitions if d.marks]
+    return [d.metadata["scope"] for d in member.definitions if d.metadata]
 
 
 def _parameters(function: Function, where: str, *, takes_self: bool) -> list[inspect.Parameter]:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from axil.declarations.functions import Methods, title
+from axil.declarations.functions import MethodIndex, title
 from axil.declarations.values import Duration, label, limit, suggest
 from axil.errors import DefinitionError, StepNotFound
 
@@ -51,7 +51,7 @@ class Wait:
 @attrs.frozen(kw_only=True)
 class RetrySpec:
     attempts: int | None
-    """In all. `None` is no limit."""
+    """The number of attempts in all, or `None` for no limit."""
     delay: float = 0.25
     backoff: float = 2.0
     max_delay: float = 60.0
@@ -62,7 +62,7 @@ class RetrySpec:
 @attrs.frozen(kw_only=True)
 class OutboxSpec:
     emits: tuple[str, ...] | None
-    """The types of the events that it returns, if it names them."""
+    """The types of the events that the method returns, if it names them."""
 
 
 @attrs.frozen(kw_only=True)
@@ -83,17 +83,17 @@ class MethodSpec:
     """A method with a transaction or a subscription that is neither step nor compensation."""
 
     name: str
-    """What its inbox and its subscription are stored under: by default, `Class.method`."""
+    """The inbox and the subscription are stored under this name, by default `Class.method`."""
     method: str
     function: Callable[..., Any]
     doc: str | None
     is_async: bool
     transaction: bool
-    """It has `@transaction`, or a decorator that implies it."""
+    """The method has `@transaction`, or a decorator that implies it."""
     outbox: OutboxSpec | None
     inbox: InboxSpec | None
     on_event: SubscriptionSpec | None = None
-    """It is a handler. The remaining fields are for handlers only."""
+    """Set if the method is a handler. The remaining fields are for handlers only."""
     parameter: str | None = None
     takes_event: bool = False
     """The parameter gets the `Event`, and not only its payload."""
@@ -155,9 +155,9 @@ class CompensationSpec:
     timeout: float | None
     retry: RetrySpec
     requires_result: bool
-    """It cannot be called without its step's result."""
+    """The compensation cannot be called without its step's result."""
     copes: bool
-    """It has said that it can run when its step's outcome is unknown."""
+    """The compensation declares that it can run when its step's outcome is unknown."""
     transaction: bool
     outbox: OutboxSpec | None
     takes_result: bool
@@ -185,7 +185,7 @@ class RetiredSpec:
     name: str
     compensation: CompensationSpec | None
     item_result_type: Any
-    """As its compensation's parameters declare it, like `item_type`."""
+    """This type and `item_type` are as the parameters of the compensation declare them."""
     item_type: Any
 
 
@@ -221,10 +221,10 @@ class StepSpec:
     saga: "SagaSpec | None"
     was: tuple[str, ...]
     transaction: bool
-    """It has `@transaction`, or a decorator that implies it."""
+    """The method has `@transaction`, or a decorator that implies it."""
     outbox: OutboxSpec | None
     rejects: Rejects
-    """Its own, or else the saga's."""
+    """The step's own rules, or else the saga's."""
     lookup: LookupSpec | None
     settle: float | None
     """How long a request that was given up is left to land. `None` is as long as it had lasted."""
@@ -236,7 +236,7 @@ class SagaSpec:
     cls: type[Any]
     doc: str | None
     steps: tuple[StepSpec, ...] = attrs.field(repr=lambda steps: repr([s.name for s in steps]))
-    """Each comes after all that it depends on; ties go by order, then by definition."""
+    """Each step comes after its dependencies. Ties go by order, and then by definition."""
     input_type: Any
     input_name: str | None
     timeout: float | None
@@ -245,17 +245,17 @@ class SagaSpec:
     on_event: SubscriptionSpec | None
     """Each such event starts a run."""
     methods: tuple[MethodSpec, ...]
-    """Its other methods that have a transaction or a subscription."""
+    """The saga's other methods that have a transaction or a subscription."""
     retired: tuple[RetiredSpec, ...]
     _by_name: dict[str, StepSpec] = attrs.field(init=False, repr=False)
     _by_method: dict[str, StepSpec] = attrs.field(init=False, repr=False)
-    _methods: Methods = attrs.field(init=False, repr=False)
+    _methods: MethodIndex = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         by_name = {name: step for step in self.steps for name in (step.name, *step.was)}
         object.__setattr__(self, "_by_name", by_name)
         object.__setattr__(self, "_by_method", {step.method: step for step in self.steps})
-        object.__setattr__(self, "_methods", Methods(self.cls, self._by_method))
+        object.__setattr__(self, "_methods", MethodIndex(self.cls, self._by_method))
 
     def step(self, step: str | Callable[..., Any]) -> StepSpec:
         """Find a step by its name, an earlier name or its method. Raises `StepNotFound`."""

@@ -28,7 +28,7 @@ class _Uses(NamedTuple):
 
 def check_no_shared_state(cls: type, members: Sequence[Member]) -> None:
     uses: dict[CodeType, _Uses] = {}
-    writers = _reach(cls, [m for m in members if "step" in m.marks], uses)
+    writers = _reach(cls, [m for m in members if "step" in m.metadata], uses)
     if not any(use.writes for use in uses.values()):
         return
     readers: dict[str, list[tuple[CodeType, Member]]] = defaultdict(list)
@@ -61,12 +61,12 @@ def _takes_only_self(code: CodeType) -> bool:
 def _reach(
     cls: type, members: Sequence[Member], uses: dict[CodeType, _Uses]
 ) -> dict[CodeType, list[Member]]:
-    """Who can reach each piece of code. Two are enough to find "another", and keep this linear."""
+    """Finds up to two members that reach each piece of code, which keeps the check linear."""
     callers: dict[CodeType, list[Member]] = defaultdict(list)
     for member in members:
-        mark = member.marks.get("step")
-        options = [f for f in (mark.when, mark.each) if _takes_self(f)] if mark else []
-        pending = [code for f in (member.function, *options) for code in _code_of(f)]
+        options = member.metadata.get("step")
+        callables = [f for f in (options.when, options.each) if _takes_self(f)] if options else []
+        pending = [code for f in (member.function, *callables) for code in _code_of(f)]
         while pending:
             code = pending.pop()
             if len(callers[code]) < 2 and all(m is not member for m in callers[code]):

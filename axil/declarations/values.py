@@ -35,14 +35,14 @@ def seconds(value: object, what: str) -> float:
 
 
 def limit(value: object, what: str) -> float:
-    """A duration that something must finish within."""
+    """Checks a duration that something must finish within."""
     if not (number := seconds(value, what)):
         raise DefinitionError(f"{what} is zero, so it would expire at once. Give a longer one.")
     return number
 
 
 def label(value: object, what: str) -> str:
-    """A name that is stored, logged and shown."""
+    """Checks a name that is stored, logged and shown."""
     if not isinstance(value, str) or not value.strip():
         raise DefinitionError(f"{what} is {value!r}. Give a string that is not empty.")
     if _UNPRINTABLE.search(value) or value != value.strip():
@@ -73,7 +73,7 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def suggest(word: str, spellings: dict[str, str]) -> str:
-    """A sentence to append to an error. `spellings` maps what people type to the right name."""
+    """Returns a hint to append to an error. `spellings` maps what people type to the name."""
     if match := closest(word, spellings):
         return f" Did you mean {spellings[match]!r}?"
     names = [repr(name) for name in dict.fromkeys(spellings.values())]

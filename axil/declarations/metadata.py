@@ -1,6 +1,6 @@
 """The metadata that decorators leave on a function or class.
 
-Marks are immutable and are replaced whole, because `functools.wraps` shares them with a wrapper.
+The metadata is never changed in place, because `functools.wraps` shares it with a wrapper.
 """
 
 import inspect
@@ -16,25 +16,26 @@ from axil.errors import DefinitionError
 
 StepRef: TypeAlias = str | Function
 
-MARKS = "__axil__"
+METADATA = "__axil__"
 SPEC = "__axil_spec__"
 BARE = "__axil_bare__"
 """Set on the decorator that `compensate(function)` or `lookup(function)` returns, which is no use
 as a method. It holds the decorator's name and that function."""
 
-ROLES = ("step", "compensate", "lookup", "on_event")
-"""The marks that say what a method is. It has one; its other marks adjust that."""
+SAGA_ROLES = ("step", "compensate", "lookup")
+ROLES = (*SAGA_ROLES, "on_event")
+"""The decorators that say what a method is. A method has one, and its others adjust that one."""
 TRANSACTIONAL = ("transaction", "outbox", "inbox")
 
 
-class SagaMark(NamedTuple):
+class SagaOptions(NamedTuple):
     name: str
     key: Function | None
     rejects: Rejects
     retired: tuple[str, ...]
 
 
-class StepMark(NamedTuple):
+class StepOptions(NamedTuple):
     name: str | None
     order: float | None
     after: tuple[StepRef, ...] | None
@@ -51,18 +52,18 @@ class StepMark(NamedTuple):
     settle: float | None
 
 
-class CompensateMark(NamedTuple):
+class CompensateOptions(NamedTuple):
     step: StepRef
     always: bool
     wait: Wait | None
 
 
-class Marks(TypedDict, total=False):
-    """By the name of the decorator that left each."""
+class Metadata(TypedDict, total=False):
+    """The options of each decorator on a function or class, under the decorator's name."""
 
-    saga: SagaMark
-    step: StepMark
-    compensate: CompensateMark
+    saga: SagaOptions
+    step: StepOptions
+    compensate: CompensateOptions
     lookup: StepRef
     checkpoint: str | None
     timeout: float
@@ -72,40 +73,40 @@ class Marks(TypedDict, total=False):
     inbox: InboxSpec
     on_event: SubscriptionSpec
     scope: Scope
-    """No decorator's own: where the names in the target's annotations are looked up."""
+    """This entry is no decorator's. The names in the target's annotations are looked up in it."""
 
 
-def marks_of(target: object) -> Marks:
-    """What was declared on this very class or function, and not on one that it inherits from."""
+def metadata_of(target: object) -> Metadata:
+    """Returns what was declared on this very class or function, and not what it inherits."""
     if isinstance(target, type):
-        return cast(Marks, vars(target).get(MARKS, {}))
+        return cast(Metadata, vars(target).get(METADATA, {}))
     if callable(target):
         for layer in layers(target):
-            if isinstance(marks := getattr(layer, MARKS, None), dict):
-                return cast(Marks, marks)
+            if isinstance(metadata := getattr(layer, METADATA, None), dict):
+                return cast(Metadata, metadata)
     return {}
 
 
-def decorators_in(marks: Mapping[str, object]) -> list[str]:
-    return [kind for kind in marks if kind != "scope"]
+def decorators_in(metadata: Mapping[str, object]) -> list[str]:
+    return [kind for kind in metadata if kind != "scope"]
 
 
-def role_of(marks: Marks) -> str | None:
-    return next((role for role in ROLES if role in marks), None)
+def role_of(metadata: Metadata) -> str | None:
+    return next((role for role in ROLES if role in metadata), None)
 
 
-def mark_class(cls: type, kind: str, value: object) -> None:
-    marks = marks_of(cls)
-    _check_once(cls, marks, kind)
-    setattr(cls, MARKS, {**marks, kind: value})
+def declare_on_class(cls: type, kind: str, value: object) -> None:
+    metadata = metadata_of(cls)
+    _check_once(cls, metadata, kind)
+    setattr(cls, METADATA, {**metadata, kind: value})
     if SPEC in vars(cls):
         delattr(cls, SPEC)
 
 
-def mark_method(function: Any, kind: str, value: object) -> Any:
-    """Add a mark, and return the function that carries it."""
+def declare_on_method(function: Any, kind: str, value: object) -> Any:
+    """Records a decorator's options, and returns the function that carries them."""
     check_method(function, title(function), kind)
-    marks = marks_of(function)
+    metadata = metadata_of(function)
     frames = enclosing_frames(function)
     original = inspect.unwrap(function)
     written_in = original.__code__.co_qualname.rpartition(".")[0]
@@ -115,17 +116,17 @@ def mark_method(function: Any, kind: str, value: object) -> Any:
             # As in `charge = retry(5)(Parent.charge)`: the parent must stay as it is.
             function = _copy(function)
             if kind in ROLES:
-                marks = cast(Marks, {k: v for k, v in marks.items() if k not in ROLES})
+                metadata = cast(Metadata, {k: v for k, v in metadata.items() if k not in ROLES})
         else:
             _check_not_redefined(original, body.f_locals.get(original.__name__))
-            _check_once(function, marks, kind)
+            _check_once(function, metadata, kind)
     else:
-        _check_once(function, marks, kind)
-    if kind in ROLES and (role := role_of(marks)):
+        _check_once(function, metadata, kind)
+    if kind in ROLES and (role := role_of(metadata)):
         raise DefinitionError(
             f"{title(function)} has both @{role} and @{kind}. Write a method for each."
         )
-    setattr(function, MARKS, {"scope": Scope(frames), **marks, kind: value})
+    setattr(function, METADATA, {"scope": Scope(frames), **metadata, kind: value})
     return function
 
 
@@ -148,14 +149,14 @@ def check_method(value: Any, where: str, kind: str) -> None:
         )
 
 
-def _check_once(target: object, marks: Marks, kind: str) -> None:
-    if kind in marks:
+def _check_once(target: object, metadata: Metadata, kind: str) -> None:
+    if kind in metadata:
         fix = "Write a method for each." if kind in ROLES else "Keep one."
         raise DefinitionError(f"{title(target)} has @{kind} twice. {fix}")
 
 
 def _check_not_redefined(function: FunctionType, earlier: Any) -> None:
-    if role := role_of(marks_of(earlier)):
+    if role := role_of(metadata_of(earlier)):
         code = getattr(inspect.unwrap(earlier), "__code__", None)
         if code is not function.__code__:
             raise DefinitionError(
