@@ -1,4 +1,4 @@
-"""The findings that come of comparing the code with a store, which is only read."""
+"""The checks that compare the code with a store. They only read the store."""
 
 from collections.abc import AsyncIterator
 from typing import Any
@@ -25,19 +25,19 @@ from axil.runtime.connection import Connection
 PAGE = 100
 _EXAMPLES = 3
 _REASONS = 5
-"""For one step. A reason may quote a place in a value, so each run could have its own."""
+"""The most reasons listed for one step. Each run could have its own, as they quote values."""
 
 
 @attrs.define
 class Totals:
     runs: int = 0
-    """Unfinished ones."""
+    """The number of unfinished runs."""
     blocked: int = 0
-    """Of those, how many this code could not finish or roll back."""
+    """How many of those runs this code could not finish or roll back."""
     unknown: int = 0
-    """And how many are of sagas that this code lacks."""
+    """How many of those runs are of sagas that this code lacks."""
     subscriptions: int | None = None
-    """`None` if there is no database to read them from."""
+    """The number of stored subscriptions, or `None` if there is no database to read."""
 
 
 @attrs.define

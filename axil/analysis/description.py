@@ -15,7 +15,7 @@ Row = tuple[str, str, str, str]
 
 
 def schema() -> str:
-    """The JSON Schema of `document`."""
+    """Return the JSON Schema of what `document` returns."""
     return (files("axil.analysis") / "describe.schema.json").read_text("utf-8")
 
 
@@ -46,7 +46,7 @@ def summary(spec: Spec) -> list[str]:
 
 
 def tables(spec: Spec) -> Iterator[list[Row]]:
-    """Each begins with its headings."""
+    """Yield the tables of a saga or service. The first row of each has its headings."""
     if isinstance(spec, SagaSpec):
         rows = [row for step in spec.steps for row in _step(step)]
         for retired in spec.retired:

@@ -1,4 +1,4 @@
-"""Where a run stands: which way it goes, and what it owes.
+"""The diagnosis of a whole run: whether it is rolling back, and what it has yet to undo.
 
 The commands and the dashboard both read it here, so that they tell an operator the same.
 """
@@ -8,7 +8,7 @@ from axil.core.views import Run, StepState, machine_state
 from axil.machine import flow
 
 FLAGS = ("blocked", "unconfirmed", "failing")
-"""What runs are counted and listed by, besides their status."""
+"""Runs can be counted and listed by these flags, as well as by their status."""
 HEADLINES = {"unknown": "Outcome unknown", "late": "Succeeded after its undo"}
 
 
@@ -18,7 +18,7 @@ def readable(run: Run) -> bool:
 
 
 def past_pivot(run: Run) -> bool:
-    """Whether it can only go forward."""
+    """Tell whether the run has started a pivot, and so can only go forward."""
     return readable(run) and flow.committed(machine_state(run))
 
 
@@ -32,7 +32,7 @@ def all_being_undone(run: Run) -> bool:
 
 
 def still_owed(run: Run) -> list[str]:
-    """`run.owed`, without what only a cancel or a revert would undo."""
+    """Return `run.owed` without the steps that only a cancel or a revert would undo."""
 
     def due(name: str) -> bool:
         if rolling_back(run) and run.graph.positions[name] >= machine_state(run).floor:
@@ -44,7 +44,7 @@ def still_owed(run: Run) -> list[str]:
 
 
 def summary(run: Run) -> str:
-    """One line for a listing: where the run is, or why it stopped."""
+    """Say in one line where the run is, or why it stopped."""
     if run.blocked:
         return f"Blocked: {run.blocked}"
     for name, step in run.steps.items():

@@ -1,4 +1,4 @@
-"""What a worker with this code would make of a stored run. It runs none of the user's code.
+"""A dry run finds out whether this code could finish a stored run. It calls no user code.
 
 The verdicts are the worker's own: `CompiledSaga.lacks` and `Caller.prepare`. This module only works
 out which calls the run may yet make.
@@ -25,12 +25,12 @@ _FUTURE: Value = []
 class Obstacle(NamedTuple):
     step: str | None
     undoing: bool
-    """It stops the step's compensation, and not the step."""
+    """Whether the obstacle stops the step's compensation, and not the step itself."""
     reason: str
 
 
 def obstacles(state: State, catalog: Catalog, caller: Caller) -> list[Obstacle]:
-    """All that would block the run, now or later, going forward or back."""
+    """List everything that would block the run, now or later, going forward or back."""
     found: dict[str | None, Obstacle] = {}
     saga = catalog.sagas[state.graph.saga]
     for future in _futures(_revised(state, saga)):
@@ -52,14 +52,14 @@ def obstacles(state: State, catalog: Catalog, caller: Caller) -> list[Obstacle]:
 
 
 def unstarted(saga: CompiledSaga, id: str, input: bytes) -> State:
-    """The run that a start in the outbox will become."""
+    """Build the state of the run that a start in the outbox will become."""
     state = State(saga.graph)
     machine.apply(state, Started(id, input), 0.0)
     return state
 
 
 def _revised(state: State, saga: CompiledSaga) -> State:
-    """The run as it is once a worker has given it the policies of this code."""
+    """Return the state as it will be once a worker has applied this code's policies."""
     graph = machine.revise(state, saga.node, saga.graph.deadline, None)
     if graph == state.graph:
         return state
@@ -140,7 +140,7 @@ def _expected(task: Task) -> Value:
 
 
 def _ancestors(state: State) -> list[int]:
-    """For each step, a bit for the position of each step that it comes after."""
+    """Return a mask for each step, with a bit set for every step that it comes after."""
     masks: list[int] = []
     for node in state.graph.nodes:
         mask = 0
@@ -151,7 +151,7 @@ def _ancestors(state: State) -> list[int]:
 
 
 class _ExpectedResults(Mapping[str, Value]):
-    """What `machine.Progress` will hold by the time that one call is made."""
+    """The results that `machine.Progress` will hold by the time that one call is made."""
 
     def __init__(self, state: State, ancestors: int, role: Role) -> None:
         self._state, self._ancestors, self._role = state, ancestors, role

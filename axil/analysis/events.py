@@ -1,4 +1,4 @@
-"""Who emits each event, who gets it, and where that goes round in a circle."""
+"""The graph of which methods emit and handle each event, and the cycles in that graph."""
 
 import ast
 import inspect
@@ -17,7 +17,7 @@ Member = StepSpec | CompensationSpec | LookupSpec | MethodSpec
 
 @attrs.frozen
 class Actor:
-    """A method or, without one, the start of a saga's run."""
+    """A method that emits or handles events. With no `method`, it is the start of a run."""
 
     owner: Spec
     method: str | None = None
@@ -40,7 +40,7 @@ class EventLink:
 
     @property
     def is_reply(self) -> bool:
-        """It ends a wait and runs nothing again, so a request and its reply are no cycle."""
+        """A reply only ends a wait, so a request and its reply do not form a cycle."""
         return self.kind in ("answers", "rejects")
 
 
@@ -60,7 +60,7 @@ def links_of(specs: Iterable[Spec], sources: Sources) -> list[EventLink]:
     links: list[EventLink] = []
     emitters: dict[Spec, list[Actor]] = {}
     refusals: dict[str, list[str]] = {}
-    """By a request's type: what is sent if its handler raises `Reject`."""
+    """For each type of request, the events that are sent if its handler raises `Reject`."""
     for spec in specs:
         for member in members(spec):
             actor = Actor(spec, member.method, member.function)
@@ -119,7 +119,7 @@ def _emitted(member: Member, sources: Sources) -> list[str]:
 
 
 def _value(node: ast.expr | None, names: dict[str, Any]) -> object:
-    """Of a literal, a global or an attribute of one. Nothing is called."""
+    """Return the value of a literal, a global or an attribute of one. Nothing is called."""
     if isinstance(node, ast.Attribute):
         return inspect.getattr_static(_value(node.value, names), node.attr, None)
     if isinstance(node, ast.Name):
@@ -130,7 +130,7 @@ def _value(node: ast.expr | None, names: dict[str, Any]) -> object:
 
 
 def cycles(links: list[EventLink]) -> list[list[EventLink]]:
-    """The links of each group whose members all lead to each other, by Kosaraju's method."""
+    """Return the links of each strongly connected component, by Kosaraju's algorithm."""
     links = [link for link in links if not link.is_reply]
     forward: dict[Vertex, list[Vertex]] = {}
     backward: dict[Vertex, list[Vertex]] = {}
@@ -149,7 +149,7 @@ def cycles(links: list[EventLink]) -> list[list[EventLink]]:
 
 
 def _reach(start: Vertex, edges: dict[Vertex, list[Vertex]], seen: set[Vertex]) -> Iterator[Vertex]:
-    """The unseen vertices that `start` leads to, each after those that it leads to."""
+    """Yield the unseen vertices that can be reached from `start`, in post-order."""
     stack = [(start, False)]
     while stack:
         vertex, done = stack.pop()

@@ -29,7 +29,7 @@ CODES = (
     "lost-handler",
 )
 SILENCEABLE = (*CODES, "undo-missed")
-"""The last is no longer reported, but a script or a comment that names it must not fail."""
+"""`undo-missed` is no longer reported, but a script or comment that names it must not fail."""
 
 
 @attrs.frozen
@@ -45,7 +45,7 @@ class Finding:
     runs: int | None = None
     """How many unfinished runs it concerns."""
     run_ids: tuple[str, ...] = ()
-    """The first few of those."""
+    """The ids of the first few of those runs."""
 
 
 class Findings:
@@ -53,7 +53,7 @@ class Findings:
         """`ignore` holds codes, each alone or as `CODE:SUBJECT`."""
         self.sources = Sources()
         self._found: dict[Finding, bool] = {}
-        """Whether each is silenced."""
+        """Each finding, and whether it is silenced."""
         self._ignored = set()
         for given in ignore:
             codes, _, subject = given.partition(":")

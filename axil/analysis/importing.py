@@ -27,7 +27,7 @@ class TargetError(ConfigurationError):
 
 
 def load(target: str) -> Any:
-    """The one object at `module:name` or `file.py:name`."""
+    """Import and return the object at `module:name` or `file.py:name`."""
     where, name = split(target.strip())
     if not name:
         raise TargetError(
@@ -57,7 +57,7 @@ def split(target: str) -> tuple[str, str]:
 
 
 def import_modules(where: str, *, whole: bool) -> list[ModuleType]:
-    """A module, package, file or folder. With `whole`, every module below it too."""
+    """Import a module, package, file or folder. With `whole`, import every module below it."""
     if os.getcwd() not in sys.path:  # As `python -m` would.
         sys.path.insert(0, os.getcwd())
     importlib.invalidate_caches()
@@ -96,7 +96,7 @@ def _parts(file: Path, root: Path) -> list[str]:
 
 
 def _import_file(file: Path, package: Path | None = None) -> ModuleType:
-    """Under the name that its package gives it, so that its relative imports work."""
+    """Import a file under its name in its package, so that its relative imports work."""
     file = Path(os.path.abspath(file))
     above = Path(os.path.abspath(package or file)).parents
     root = next(folder for folder in above if not (folder / "__init__.py").exists())

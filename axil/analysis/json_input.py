@@ -1,4 +1,4 @@
-"""JSON that a person typed, for the commands and the dashboard. It is read exactly or refused."""
+"""Parses the JSON that a person typed into a command or a form, exactly or not at all."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Whether a compensation that accepts `None` for its step's result does anything with that.
+"""Finds compensations that accept `None` for their step's result, and then do nothing.
 
 Its body is followed as if the result were `None`. Whatever cannot be decided counts in its favour.
 """
@@ -11,7 +11,7 @@ _ACTS = (ast.Call, ast.Await, ast.Raise, ast.Assert, ast.Yield, ast.YieldFrom)
 
 
 def gives_up_on_none(function: ast.FunctionDef | ast.AsyncFunctionDef, result: str) -> bool:
-    """Whether it leaves out its work when the parameter `result` is `None`, and does no other."""
+    """Tell whether the function skips all of its work when the parameter `result` is `None`."""
     parameters = [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
     assigned = (
         node.id
@@ -140,7 +140,7 @@ def _names(node: ast.AST) -> list[ast.Name]:
 
 
 def _acts(node: ast.AST) -> bool:
-    """Whether it could change anything but a log or a variable."""
+    """Tell whether the code could change anything other than a log or a variable."""
     match node:
         case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _LOGGING:
             return False

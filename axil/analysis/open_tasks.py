@@ -1,4 +1,4 @@
-"""What holds a run up, and what a person can do about it.
+"""The tasks that a run is waiting or stuck on, and what a person can do about each.
 
 The commands and the dashboard both read it here, so that they tell an operator the same.
 """
@@ -29,12 +29,14 @@ _STATES: dict[tuple[str, str], OpenState] = {
     ("backoff", "retrying"): "retrying",
     ("backoff", "delayed"): "settling",
 }
-"""By a task's phase and its last entry. Any other pair is from a run that has moved since."""
+"""A task's state, by its phase and its last history entry. Any other pair means that the run moved
+between the reading of its state and of its history.
+"""
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 """A timeout may reach further than a `datetime` can."""
 _SIDE_NOTES = (".succeeded_late", ".failed_late", ".reached")
 STUCK_CAUSES: dict[str, StuckCause] = {"OutcomeUnknown": "unknown", "LateSuccess": "late"}
-"""By the type of the error that a run is stuck on."""
+"""Why a run is stuck, by the type of its error."""
 
 PREVENTION = (
     "To settle this without a person, raise Reject or use rejects= where the error means that "
@@ -58,27 +60,27 @@ class Resolution(NamedTuple):
 
 @attrs.frozen
 class OpenTask:
-    """A step, item, lookup or compensation that rests, or a step that is unconfirmed."""
+    """A step, item, lookup or compensation that is waiting, retrying, stuck or unconfirmed."""
 
     entry: Entry
     position: int
-    """Of the entry in the history. It changes if the task moves, even back to the same state."""
+    """The entry's index in the history. It changes if the task moves, even to the same state."""
     state: OpenState
     subject: str
     """`step`, `compensation`, `lookup` or `check`."""
     cause: StuckCause | None
     """Why a compensation has been left to a person, and was not called."""
     error: RunError | None
-    """What it is held by. Where an outcome is unknown, that is how the step itself failed."""
+    """The error that holds the task up. For an unknown outcome, it is the step's own error."""
     child: str | None
-    """The saga of the child that it is held by. That run is the one to mend."""
+    """The saga of the child run that the task waits for. That child is the run to fix."""
     resolutions: tuple[Resolution, ...]
     needs_result: bool
-    """To say that the step took effect, a person must give its result."""
+    """Whether a person who says that the step took effect must also give its result."""
     token: str | None
-    """Of its wait. An answer that carries it can end this wait, and no later one."""
+    """The token of the task's wait. An answer with it can end this wait, and no later one."""
     due: datetime | None
-    """When its pause or its wait ends by itself."""
+    """When the task's pause or wait ends by itself."""
     failing: bool
 
     @property
@@ -87,7 +89,7 @@ class OpenTask:
 
     @property
     def question(self) -> str:
-        """What a person must find out, and why, or else nothing."""
+        """Say what a person must find out, and why. The text is empty if there is nothing."""
         if self.cause == "late":
             return (
                 "Running its compensation again could undo it twice. Find out whether its effect "
@@ -112,7 +114,7 @@ class OpenTask:
 
 
 def open_tasks(run: Run, history: Sequence[Entry]) -> list[OpenTask]:
-    """Stuck ones first, and unconfirmed ones last."""
+    """List the run's open tasks, with the stuck ones first and the unconfirmed ones last."""
     s = machine_state(run)
     resting = [task for id in s.resting if (task := s.tasks[id]).role not in (PAUSE, REVIEW)]
     # A step and an earlier execution's compensation can both be stuck. `resolve` takes the step.
@@ -192,7 +194,7 @@ def _resolutions(
     s: State, task: Task, state: OpenState, cause: StuckCause | None, goes_on: bool
 ) -> Iterator[Resolution]:
     if state not in ("stuck", "unconfirmed") or task.role not in (DO, UNDO, LOOKUP):
-        return  # Only a retry mends a step's `when`, its `each` or a check.
+        return  # Only a retry fixes a step's `when`, its `each` or a check.
     if task.role == UNDO and cause != "unknown":
         words = "Nothing of it is left" if cause else "It has been undone by hand"
         yield Resolution("undone", words, "The compensation does not run again.", compensation=True)
@@ -220,7 +222,7 @@ def _resolutions(
 
 
 def settling(run: Run) -> list[str]:
-    """The steps whose lookup or compensation waits for a request that may still land."""
+    """List the steps whose lookup or compensation waits out the step's `settle=` time."""
     s = machine_state(run)
     tasks = (s.tasks[id] for id in s.resting)
     names = (s.node(task).name for task in tasks if task.phase == "backoff" and not task.attempts)
@@ -228,7 +230,7 @@ def settling(run: Run) -> list[str]:
 
 
 def resume_limit(run: Run) -> StuckCause | None:
-    """What the run is stuck on, if that is nothing which a resume would try again."""
+    """Return why the run is stuck if a resume would retry nothing, and otherwise `None`."""
     s = machine_state(run)
     tasks = (s.tasks[id] for id in s.resting)
     causes = {_cause(s, task) for task in tasks if task.phase in ("stuck", "held")}

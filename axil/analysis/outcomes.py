@@ -1,4 +1,4 @@
-"""The findings about what becomes of a step whose outcome is unknown."""
+"""The checks for steps whose outcome can be unknown, such as after a timeout."""
 
 import ast
 import re
@@ -22,7 +22,7 @@ _NEVER_SENT_NAMES = re.compile(r"ConnectionRefused|Connect(ion)?Timeout|PoolTime
 
 
 def check_compensation(saga: SagaSpec, step: StepSpec, report: Findings) -> None:
-    """For a step that a rollback can reach."""
+    """Check the compensation of a step that a rollback can reach."""
     undo = step.compensation
     if undo is None or step.lookup:
         return
@@ -98,7 +98,7 @@ def check_rejects(saga: SagaSpec, report: Findings) -> None:
 
 
 def _hidden_by(rule: object) -> str | None:
-    """The name of an error that leaves the outcome unknown, and that this rule would match."""
+    """Name an error that leaves the outcome unknown, but that this `rejects=` rule matches."""
     if not isinstance(rule, type):
         assert callable(rule)
         samples = (TimeoutError(), ConnectionResetError())
@@ -108,7 +108,7 @@ def _hidden_by(rule: object) -> str | None:
 
 
 def _family(cls: type[object]) -> Iterator[type]:
-    """With its subclasses from the same package. Others depend on what else has been imported."""
+    """Yield a class and its subclasses in its own package. Others depend on what is imported."""
     yield cls
     for subclass in cls.__subclasses__():
         if subclass.__module__.partition(".")[0] == cls.__module__.partition(".")[0]:

@@ -1,4 +1,4 @@
-"""The findings that need only the code."""
+"""The checks of `axil check` that need only the code, and no store."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -16,7 +16,7 @@ from axil.messaging.options import MESSAGE_TTL
 
 
 def check_code(project: Project, report: Findings, message_ttl: timedelta | None = None) -> bool:
-    """Add the findings. False if `connect` would refuse these classes."""
+    """Add the findings to the report. Return `False` if `connect` would refuse the classes."""
     life = (message_ttl or MESSAGE_TTL).total_seconds()
     usable = _definitions(project, report) & _names(project, report)
     limited = _limited_by_parents(project.sagas)
@@ -82,7 +82,7 @@ def _names(project: Project, report: Findings) -> bool:
 
 
 def _with_commitment(saga: SagaSpec) -> Iterator[tuple[StepSpec, bool]]:
-    """Each step, and whether it comes after a pivot. No step is beside one."""
+    """Yield each step, and whether it comes after a pivot. No step runs beside a pivot."""
     committed = False
     for step in saga.steps:
         yield step, committed
@@ -90,7 +90,7 @@ def _with_commitment(saga: SagaSpec) -> Iterator[tuple[StepSpec, bool]]:
 
 
 def _limited_by_parents(sagas: list[SagaSpec]) -> set[SagaSpec]:
-    """The children that only ever run under some ancestor's deadline."""
+    """Find the child sagas that only ever run under the deadline of some ancestor."""
     uses: dict[SagaSpec, list[tuple[SagaSpec, bool]]] = {}
     for saga in sagas:
         for step, committed in _with_commitment(saga):

@@ -19,7 +19,7 @@ _IGNORE = re.compile(r"#\s*axil\s*:\s*ignore\s*(?:\[([^\]]*)\])?", re.IGNORECASE
 class Location:
     file: str
     line: int
-    """Of the `def` or `class`."""
+    """The line of the `def` or `class` statement."""
     ignored: frozenset[str] = frozenset()
     """The codes that are silenced here."""
     node: Definition | None = attrs.field(default=None, eq=False)
@@ -34,7 +34,7 @@ class _SourceFile:
             for node in ast.walk(ast.parse(text))
             if isinstance(node, Definition)
         }
-        """By first line, which is a decorator's if there is one."""
+        """The definitions by their first line, which is a decorator's if they have one."""
         tokens = tokenize.generate_tokens(io.StringIO(text).readline)
         comments = [token for token in tokens if token.type == tokenize.COMMENT]
         self.lines = text.split("\n")
@@ -46,7 +46,7 @@ class _SourceFile:
         }
 
     def ignored_at(self, first: int, node: Definition) -> frozenset[str]:
-        """In the comments right above it, and on its decorators and its signature."""
+        """Collect the codes silenced above a definition, on its decorators or on its signature."""
         while first - 1 in self.comment_lines:
             first -= 1
         body = node.body[0]
@@ -64,14 +64,14 @@ def spelling(code: str) -> str:
 
 
 class Sources:
-    """Reads each file once."""
+    """Finds definitions in their source files, and reads each file only once."""
 
     def __init__(self) -> None:
         self._files: dict[str, _SourceFile] = {}
         self._classes: dict[type, int] = {}
 
     def place(self, target: Any) -> Location:
-        """Of a class or a function. Without its source, only roughly."""
+        """Locate a class or a function. If its source is missing, the location is rough."""
         target, path, first = inspect.unwrap(target), "<unknown>", 1
         try:
             path = inspect.getsourcefile(target) or inspect.getfile(target)
@@ -93,7 +93,7 @@ class Sources:
         return self._classes[target]
 
     def ignores(self) -> Iterator[tuple[Location, str]]:
-        """Every code that a comment names, in the files that have been read."""
+        """Yield every code that a comment names, in the files that have been read."""
         for path, file in self._files.items():
             for line, codes in file.ignores.items():
                 yield from ((Location(path, line), code) for code in codes)

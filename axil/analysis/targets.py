@@ -1,4 +1,4 @@
-"""From a TARGET on the command line to the sagas and services in it."""
+"""Finds the sagas and services in each TARGET of a command line."""
 
 import sys
 from collections.abc import Iterable
@@ -16,21 +16,21 @@ Spec = SagaSpec | ServiceSpec
 
 @attrs.frozen
 class Project:
-    """What the targets hold."""
+    """The sagas and services that the targets hold."""
 
     specs: list[Spec]
-    """In the order in which they were found, and then the children of the sagas."""
+    """The specs in the order in which they were found, followed by their child sagas."""
     faults: list[tuple[type, DefinitionError]]
     """The classes that `describe` refuses."""
     file: str
-    """The first target's."""
+    """The file of the first target."""
 
     @property
     def sagas(self) -> list[SagaSpec]:
         return [spec for spec in self.specs if isinstance(spec, SagaSpec)]
 
     def valid(self) -> list[Spec]:
-        """The specs, unless a class is declared wrongly."""
+        """Return the specs, or raise the first error if a class is declared wrongly."""
         if self.faults:
             raise self.faults[0][1]
         return self.specs

@@ -12,7 +12,7 @@ _IN_URL = re.compile(r"(://[^\s:/]{0,256}:)\S{1,4096}@")
 _NAMED = re.compile(r"""((?:password|api_key)=)('[^']*'|"[^"]*"|[^\s&]+)""", re.IGNORECASE)
 _UNUSUAL = re.compile(r"[^ -~]")
 _JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
-"""Invisible, but part of ordinary spelling in some scripts, and of emoji."""
+"""These characters are invisible, but some scripts and emoji are spelt with them."""
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 REMARKS = {
     "step.unknown": "to be looked up",
@@ -20,11 +20,11 @@ REMARKS = {
     "compensation.delayed": "the request may still land",
     "run.revised": "it follows newly deployed code",
 }
-"""For the kinds of history entry that do not explain themselves."""
+"""Remarks for the kinds of history entry that do not explain themselves."""
 
 
 def redact(text: str) -> str:
-    """Without the passwords of any URLs and connection strings in it."""
+    """Hide the passwords of any URLs and connection strings in the text."""
     return _NAMED.sub(r"\1***", _IN_URL.sub(r"\1***@", text))
 
 

@@ -60,7 +60,7 @@ def _defaults(group: object, url: str) -> dict[str, object]:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Every error passes through here, since any of them can hold a password or users' text."""
+    """Run a command. Every error is printed here, as any can hold a password or users' text."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

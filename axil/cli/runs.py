@@ -1,4 +1,4 @@
-"""`axil runs`: reading, starting and steering runs."""
+"""`axil runs` reads, starts and controls runs."""
 
 import sys
 from contextlib import redirect_stdout
@@ -303,7 +303,7 @@ def fail(
 
 
 def _own_words(option: str, *given: str | None) -> str:
-    """Pasting all the advice of `show` must not write off a compensation."""
+    """Refuse a placeholder, so that pasting a suggestion cannot write off a compensation."""
     text = _one(option, *given) or ""
     if not text.strip() or text in PLACEHOLDERS:
         raise ConfigurationError(f"Give {option} in your own words. It stays in the run's history.")

@@ -1,4 +1,4 @@
-"""How the demo looks. Words carry the meaning, so it also reads without colour."""
+"""Prints the demo. The words carry the meaning, so the output also reads without colour."""
 
 from collections.abc import Iterable
 

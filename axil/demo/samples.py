@@ -1,4 +1,4 @@
-"""The sagas and handlers behind `axil demo --ui`. Each order's `scenario` says what goes wrong."""
+"""The sagas and handlers of `axil demo --ui`. An order's `scenario` says what goes wrong."""
 
 import random
 from datetime import timedelta
@@ -26,14 +26,14 @@ from axil import (
 
 @attrs.define
 class FakeServices:
-    """The services that the samples call. An outage ends, so what it broke can be mended."""
+    """The services that the samples call. Their outage ends, so stuck runs can be fixed."""
 
     outage: bool = True
     latency: float = 0.03
     charges: dict[str, dict[str, Any]] = attrs.Factory(dict)
 
     async def call(self, key: str = "") -> None:
-        """`key` is the step's, by which a real service would know what to do or to undo."""
+        """Pretend to call a service. A real one would use the step's `key` to do or undo once."""
         await anyio.sleep(self.latency * random.uniform(0.3, 1.7))
 
     async def call_fragile(self, service: str) -> None:
@@ -120,7 +120,7 @@ class BookCheckout(_Sample):
 
 @saga("send-gift-card")
 class Gift(_Sample):
-    """Its issuer cannot be asked what it did, so an error leaves the outcome to a person."""
+    """The card's issuer cannot be asked what it did, so a person must resolve any error."""
 
     @step("issue-card")
     async def issue(self, customer: str) -> str:

@@ -10,7 +10,7 @@ import attrs
 from axil import Context, Reject, compensate, lookup, saga, step
 
 _LATENCY = 0.15
-"""Of each pretended call: long enough for the eye to follow."""
+"""The seconds that each pretended call takes, so that the eye can follow the demo."""
 
 
 @attrs.frozen
@@ -30,7 +30,7 @@ class Ledger:
         self._folder = folder
 
     def record(self, order: ShopOrder, kind: str, key: str) -> None:
-        """The key is an idempotency key to all but the bank, which charges each time."""
+        """Record an effect. The bank charges each time, and the others act once for each key."""
         copy = uuid4() if kind == "charge" else "only"
         (self._folder / f"{order.id}.{kind}.{key}.{copy}").touch()
 

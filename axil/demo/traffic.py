@@ -19,7 +19,7 @@ from axil.ui.server import serve
 _BOOKS = ["Middlemarch", "Moby-Dick", "Persuasion", "Frankenstein", "Walden", "Dracula"]
 _SCENARIOS = {"fine": 12, "flaky": 3, "declined": 2, "unreachable": 1}
 _MAX_ORDERS = 5000
-"""So that a demo which is left running does not fill the disk."""
+"""The orders stop here, so that a demo which is left running does not fill the disk."""
 
 
 def services(fakes: FakeServices) -> list[object]:
@@ -35,7 +35,7 @@ def purchase(number: int, scenario: str) -> Purchase:
 
 
 async def seed(runtime: axil.Runtime, fakes: FakeServices) -> None:
-    """Leave something to mend for each action, and then end the outage."""
+    """Create a run or a dead letter for each action of the dashboard, and end the outage."""
 
     async def order(number: int, scenario: str) -> str:
         return await runtime.start(BookCheckout, purchase(number, scenario), id=f"order-{number}")

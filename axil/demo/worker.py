@@ -1,4 +1,4 @@
-"""The demo's worker process, from outside and from inside."""
+"""The demo's worker process, and the function that starts and kills it."""
 
 import asyncio
 import os

@@ -10,10 +10,10 @@ import anyio
 from axil.core.clock import Clock, Expiring, Timer
 
 
-class _Timer:
-    """It is among the clock's timers until it is cancelled, even after it has fired."""
+class _VirtualTimer:
+    """A timer, which stays in the clock's set until it is cancelled, even after it fires."""
 
-    def __init__(self, timers: dict["_Timer", None], due: float, timeout: Expiring) -> None:
+    def __init__(self, timers: dict["_VirtualTimer", None], due: float, timeout: Expiring) -> None:
         self._timers, self.due, self.timeout = timers, due, timeout
         timers[self] = None
 
@@ -31,7 +31,7 @@ class VirtualClock(Clock):
         self._now = float(math.floor(time.time())) if now is None else now
         self._timeouts: dict[anyio.CancelScope, float] = {}
         self._naps: dict[anyio.CancelScope, float] = {}
-        self._timers: dict[_Timer, None] = {}
+        self._timers: dict[_VirtualTimer, None] = {}
 
     def now(self) -> float:
         return self._now
@@ -40,7 +40,7 @@ class VirtualClock(Clock):
         return self._scope(self._timeouts, seconds)
 
     def expire_after(self, seconds: float, timeout: Expiring) -> Timer:
-        timer = _Timer(self._timers, self._now + seconds, timeout)
+        timer = _VirtualTimer(self._timers, self._now + seconds, timeout)
         timer.fire_if_due(self._now)
         return timer
 

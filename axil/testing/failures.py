@@ -26,7 +26,7 @@ class InjectedFailure:
     after: bool
     role: Role
     count: int = 0
-    """How often it has struck."""
+    """How often the failure has been injected."""
 
     def applies_to(self, saga: SagaSpec, call: Call) -> bool:
         if call.role != self.role or self.count == self.times:
@@ -87,7 +87,7 @@ class FailureInjector:
         return outcome
 
     def check_names(self) -> None:
-        """A misspelt name would otherwise make a test pass without its failure."""
+        """Raise for an unknown step name, which would let a test pass without its failure."""
         for failure in self._failures:
             missed = []
             for saga in self._seen:

@@ -1,4 +1,4 @@
-"""Actions. A GET says what one would do and asks; a POST to the same address does it."""
+"""The dashboard's actions. A GET asks for confirmation, and a POST to the same URL acts."""
 
 import logging
 from collections.abc import Mapping
@@ -127,7 +127,7 @@ async def _on_step(
 
 
 def _resolution(task: OpenTask, form: Mapping[str, str]) -> dict[str, Any]:
-    """What a person found, as arguments of `resolve`."""
+    """Turn what the person chose in the form into arguments of `resolve`."""
     resolution = next((it for it in task.resolutions if it.name == form.get("finding")), None)
     if resolution is None:
         raise ConfigurationError("Choose what you found.")

@@ -1,4 +1,4 @@
-"""The routes, and what stands between a request and its page."""
+"""The dashboard's routes, and the guards that each request must pass."""
 
 import mimetypes
 from collections.abc import Awaitable, Callable, Iterable
@@ -90,7 +90,7 @@ def _not_a_runtime(found: object) -> str:
 
 
 async def _static(request: Request) -> Response:
-    """Open to all, since the sign-in page needs it."""
+    """Serve a static file with no authorization, since the sign-in page needs these files."""
     name = request.path_params["name"]
     if name not in STATIC:
         raise HTTPException(404)

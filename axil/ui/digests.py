@@ -1,4 +1,4 @@
-"""What a confirmation is about, and a digest of it that changes when that does.
+"""Digests of what a confirmation page showed, which detect that the run has since moved.
 
 The form carries the digest, and the action is refused unless it is still the same. So a digest must
 cover all that a person decides by. It must leave out what goes on without them, such as the
@@ -20,7 +20,7 @@ from axil.runtime.api import Runtime
 
 _UNDER_WAY = ("running", "waiting", "retrying")
 _ATTEMPTS = ("started", "retrying", "interrupted", "waiting", "retried", "unknown", "delayed")
-"""These end the kinds of entry that a step or compensation repeats until it has an outcome.
+"""The endings of the entry kinds that a step or compensation repeats until its outcome.
 
 A lookup's entries do not count either: what it finds shows as the outcome of its step.
 """
@@ -28,7 +28,7 @@ A lookup's entries do not count either: what it finds shows as the outcome of it
 
 @attrs.frozen
 class RunHistory:
-    """What one run has done so far."""
+    """A run and its history, which say what it has done so far."""
 
     run: Run
     history: Sequence[Entry]
@@ -59,7 +59,7 @@ class RunHistory:
 
 
 async def with_children(runtime: Runtime, root: RunHistory) -> list[RunHistory]:
-    """A rollback reaches into children. Those of a step with `each` count as its items."""
+    """Add the children that a rollback would reach. Those of an `each` step count as items."""
     found = [root]
     for parent in found:
         children = parent.run.children

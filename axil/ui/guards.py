@@ -31,7 +31,7 @@ def is_loopback(host: str) -> bool:
 
 
 def host_name(host: str) -> str:
-    """Of a Host header, or of a name or URL as a person would type it. Empty if it has none."""
+    """Return the host name in a Host header, a name or a URL. It is empty if there is none."""
     try:
         return (urlsplit(host if "://" in host else f"//{host}").hostname or "").rstrip(".")
     except ValueError:
@@ -39,7 +39,7 @@ def host_name(host: str) -> str:
 
 
 def check_host(request: Request, hosts: Collection[str]) -> None:
-    """Another site can point its own name at this server. It cannot do that with an address."""
+    """Refuse unknown names, since another site can point its own name at this server."""
     name = host_name(request.headers.get("host", ""))
     if not (name == "localhost" or _address(name) or name in hosts or "*" in hosts):
         raise HTTPException(
@@ -50,7 +50,7 @@ def check_host(request: Request, hosts: Collection[str]) -> None:
 
 
 def check_origin(request: Request) -> None:
-    """Browsers set both headers themselves. They leave out the first on plain HTTP to a network."""
+    """Refuse a cross-site POST. Browsers omit Sec-Fetch-Site on plain HTTP, but send Origin."""
     if site := request.headers.get("sec-fetch-site"):
         ours = site == "same-origin"
     else:

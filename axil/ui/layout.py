@@ -33,10 +33,10 @@ class Layout:
     width: float
     height: float
     steps: list[LayoutCell]
-    """In the graph's order."""
+    """The cells of the steps, in the graph's order."""
     lines: str
     arrows: str
-    """Both are SVG path data."""
+    """`lines` and `arrows` are SVG path data."""
 
 
 def lay_out(after: Sequence[Sequence[int]], across: int) -> Layout:
@@ -94,7 +94,7 @@ def _rows(columns: list[list[LayoutCell]], across: int) -> list[list[list[Layout
 
 
 def _bundled(column: list[LayoutCell]) -> bool:
-    """Whether all have the same sources, so that one line can stand for every edge."""
+    """Tell whether all cells have the same sources, so that one line can stand for all edges."""
     return len({frozenset(slot.sources) for slot in column}) == 1
 
 
@@ -126,7 +126,7 @@ def _join(before: list[LayoutCell], column: list[LayoutCell]) -> list[str]:
 
 
 def _wrap(before: list[LayoutCell], column: list[LayoutCell], top: float) -> list[str]:
-    """Out to the right, back along the gutter above `top`, and in from the left."""
+    """Draw edges out to the right, back along the gutter above `top`, and in from the left."""
     left, y, r = before[0].x + WIDTH, top - _GUTTER / 2, _BEND
     lines = [
         f"M{left:g} {source.middle:g}h8q{r} 0 {r} {r}V{y - r:g}q0 {r} -{r} {r}"

@@ -116,7 +116,7 @@ async def _children(
     filters: dict[str, str],
     after: str | None,
 ) -> list[Run]:
-    """The store narrows them down by the start of their ids, which other runs can share."""
+    """List a run's children. The store filters by id prefix, which other runs can share."""
     children, step = parent.children, filters["step"]
     chosen = children.get(step, []) if step else [id for ids in children.values() for id in ids]
     ids = {id for id in chosen if id.startswith(filters["q"])}
@@ -167,7 +167,7 @@ async def run(visit: Visit) -> Response:
 
 
 async def value(visit: Visit) -> Response:
-    """The whole of a run's input, or of a step's result."""
+    """Download the whole of a run's input, or of a step's result."""
     run = await visit.runtime.get(visit.query.get("id", ""))
     step = visit.query.get("step")
     if step is not None and step not in run.results:

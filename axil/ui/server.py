@@ -35,7 +35,7 @@ class _UvicornServer(uvicorn.Server):
 
 
 async def serve(app: ASGIApp, listener: socket.socket, ready: Callable[[], object]) -> None:
-    """Until SIGTERM or SIGINT. `ready` is called once either would stop it cleanly."""
+    """Serve until SIGTERM or SIGINT. `ready` is called once either would stop it cleanly."""
     config = uvicorn.Config(
         app,
         log_config=None,

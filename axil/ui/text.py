@@ -11,7 +11,7 @@ import attrs
 from axil.analysis.text import escape, redact
 
 _MARGIN = 5_000
-"""Characters past a cut that are searched for passwords. It is more than `redact` takes for one."""
+"""This many characters past a cut are searched, which is more than any password takes."""
 
 
 def visible(text: str) -> str:
@@ -35,7 +35,7 @@ class Preview(NamedTuple):
 
 
 def preview(value: Any, limit: int, *, inline: bool = False) -> Preview:
-    """The start of a value. The work is bounded by `limit`, and not by the value's size."""
+    """Format the start of a value. The work is bounded by `limit`, and not by its size."""
     parts, size = [], 0
     for part in spell_value(value, limit, None if inline else "\n"):
         parts.append(part)
@@ -45,7 +45,7 @@ def preview(value: Any, limit: int, *, inline: bool = False) -> Preview:
 
 
 def spell_value(value: Any, limit: int | None = None, margin: str | None = "\n") -> Iterator[str]:
-    """JSON, as far as it goes: keys keep their types, and NaN is not passed off as null."""
+    """Yield a value in parts, much as JSON. Keys keep their types, and NaN stays NaN."""
     value = _fields(value)
     keyed = isinstance(value, Mapping)
     if not (keyed or isinstance(value, list | tuple | set | frozenset)):

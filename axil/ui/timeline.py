@@ -1,4 +1,4 @@
-"""A run's history, retold as attempts on a timeline."""
+"""Groups the entries of a run's history into attempts, and lays them out on a timeline."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

@@ -59,7 +59,7 @@ class _TokenAuth:
 
 
 class TemporaryToken(_TokenAuth):
-    """Ends with this process. Only such a token is taken from an address, which browsers keep."""
+    """A token that ends with this process. Browsers keep URLs, so only this kind may be in one."""
 
     has_link = True
 
@@ -71,7 +71,7 @@ class TemporaryToken(_TokenAuth):
         return f"{address}?token={self._secret}"
 
     def single_use_link(self, address: str) -> str:
-        """For a browser's command line, which other users can read for as long as it runs."""
+        """Make a one-time link for a browser's command line, which other users can read."""
         code = secrets.token_urlsafe()
         self._single_use.add(_derive(code, b"link"))
         return f"{address}?token={code}"
@@ -87,7 +87,7 @@ class TemporaryToken(_TokenAuth):
         return see_again(request)
 
     def _cookie(self, request: Request) -> str:
-        """Named by the address, so that each start replaces the cookie of the one before."""
+        """Name the cookie by the host, so that each start replaces the cookie of the one before."""
         return f"axil-{_derive(request.headers['host'], b'cookie')[:8]}"
 
 

@@ -96,7 +96,7 @@ def confirm(question: str, yes: bool) -> None:
 def perform(
     action: BulkAction, ids: list[str], matching: Iterable[str], bulk: BulkOptions, as_json: bool
 ) -> None:
-    """On the given ids if there are any, and otherwise, once confirmed, on those that match."""
+    """Act on the given ids or, if there are none, on the matching ones after confirmation."""
     report = _Tally(action.verb, bulk.dry_run)
     if len(ids) == 1 and not bulk.dry_run:
         report.matched = 1

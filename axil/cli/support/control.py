@@ -1,4 +1,4 @@
-"""The control calls as actions, for one run or for many."""
+"""Sends cancel, revert, resume or retry to one run or to many."""
 
 from collections.abc import Iterator
 

@@ -56,5 +56,5 @@ _SPELLINGS = re.compile(rf"(?<= )({'|'.join(map(re.escape, _OPTIONS))})(?=[ .,;]
 
 
 def in_options(message: str) -> str:
-    """A message of the Python API, with the arguments that it names spelt as options."""
+    """Rewrite a message of the Python API so that it names options instead of arguments."""
     return _SPELLINGS.sub(lambda found: _OPTIONS[found[0]], message)

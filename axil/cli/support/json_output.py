@@ -15,7 +15,7 @@ _PLAIN = Codec()
 
 
 def value(data: Any) -> msgspec.Raw:
-    """A stored value as the codec writes it, with a tag on whatever JSON has no type for."""
+    """Encode a value as the codec does, with a tag on whatever JSON has no type for."""
     try:
         return msgspec.Raw(_PLAIN.encode(data))
     except PayloadError:

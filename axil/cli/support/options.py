@@ -87,7 +87,7 @@ class StoreOptions(OptionGroup):
         return axil.connect(self.url, worker=worker, create=create, **options)
 
     def _given(self) -> dict[str, str]:
-        """The options that the environment would not supply to the next command."""
+        """Return the options that the environment would not supply to the next command."""
         return {
             f"--{name}": value
             for name, value in attrs.asdict(self).items()
@@ -95,7 +95,7 @@ class StoreOptions(OptionGroup):
         }
 
     def command_line(self, verb: str, *arguments: str, options: str = "") -> str:
-        """A command for this store, ready to paste. A URL with a password is left as a variable."""
+        """Write a command for this store, ready to paste. A secret URL is left as a variable."""
         flags = [options] if options else []
         for name, value in self._given().items():
             hidden = f'"${{AXIL_{name[2:].upper()}:?}}"'

@@ -49,7 +49,7 @@ class Terminal(Console):
         _pipe_closed()
 
     def say(self, *parts: Part) -> None:
-        """One line. The terminal wraps it, so that it can be copied whole."""
+        """Print one line. Only the terminal wraps it, so that it can be copied whole."""
         self.print(line(*parts), soft_wrap=True)
 
     def paragraph(self, indent: int, *parts: Part) -> None:
@@ -70,7 +70,7 @@ class Terminal(Console):
     def table(
         self, rows: Iterable[Sequence[Part]], indent: int = 0, widths: list[int] | None = None
     ) -> None:
-        """Only the last column is ever cut. `widths` keeps several tables in line."""
+        """Print rows, cutting only the last column. `widths` keeps several tables aligned."""
         cells = [[line(cell) for cell in row] for row in rows]
         widths = [] if widths is None else widths
         for row in cells:
@@ -118,7 +118,7 @@ def _write(text: str) -> None:
 
 
 def _json(data: Any, indent: int) -> str:
-    """In ASCII, so that it holds no control character and suits any locale."""
+    """Encode JSON in ASCII, so that it holds no control character and suits any locale."""
     text = msgspec.json.format(msgspec.json.encode(data), indent=indent).decode()
     return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
@@ -128,7 +128,7 @@ def print_json(data: Any, *, indent: int = 2) -> None:
 
 
 def print_json_array(items: Iterable[Any]) -> None:
-    """As the items come, one to a line."""
+    """Print a JSON array while its items arrive, with one item on each line."""
     count = 0
     for count, item in enumerate(items, 1):
         _write(("[\n  " if count == 1 else ",\n  ") + _json(item, 0))

@@ -128,7 +128,7 @@ def show_run(
     *,
     full: bool,
 ) -> None:
-    """What matters most comes last, where the terminal leaves it in view."""
+    """Print a run. The most important parts come last, where they stay in view."""
     terminal.say(
         (run.id, "bold"), "  ", status(run.status), *["  ", status("failing")] * run.failing
     )
@@ -229,7 +229,7 @@ def _problems(terminal: Terminal, run: Run, held: Sequence[OpenTask], full: bool
 
 
 def _question(run: Run, task: OpenTask) -> Iterator[tuple[str, str]]:
-    """What a person must find out, if anything."""
+    """Yield what a person must find out about the task, if anything."""
     what = named(task)
     error = f" ({brief(_error(task.error))})" if task.error and task.error != run.error else ""
     if task.cause == "late":

@@ -1,4 +1,4 @@
-"""Ages, dates and JSON, as people type them. What has two readings is refused."""
+"""Parses ages, dates and JSON as people type them. Ambiguous input is refused."""
 
 import re
 import sys
@@ -60,7 +60,7 @@ def _age(text: str, option: str) -> timedelta | None:
 
 
 def moment(text: str, option: str, now: datetime | None = None) -> datetime:
-    """An age, counted back from now, or a date. One with no offset is in local time."""
+    """Parse an age, counted back from now, or a date. A date with no offset is local time."""
     text, now = " ".join(text.split()), now or datetime.now(UTC)
     with suppress(OverflowError, ValueError):
         if text.lower() == "now":
@@ -107,7 +107,7 @@ def _date(text: str) -> datetime | None:
 
 
 def value(argument: str, what: str) -> Any:
-    """JSON that is inline, in the file named by `@path`, or on standard input for `-`."""
+    """Parse JSON that is inline, in the file named by `@path`, or on standard input for `-`."""
     try:
         source = _source(argument)
     except OSError as error:

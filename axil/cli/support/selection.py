@@ -101,7 +101,7 @@ class RunFilter(_Filter):
         return _paged(read, after, size)
 
     def still_holds(self, run: Run) -> bool:
-        """Of the conditions that a run can outgrow."""
+        """Tell whether the run still meets those conditions that can change over time."""
         return (
             run.status in (self.statuses or (run.status,))
             and bool(run.blocked) >= self.blocked

@@ -1,4 +1,4 @@
-"""The commands that would move a run on, from what it and its history say."""
+"""Suggests the commands that would move a run on, from its state and its history."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from axil.analysis.open_tasks import OpenTask, Resolution, open_tasks, resume_li
 from axil.cli.support.options import StoreOptions
 
 _MOST = 3
-"""How many items or children of one step get advice. The others would only repeat it."""
+"""How many items or children of one step get suggestions. More would only repeat them."""
 _RESTING = ("stuck", "waiting", "retrying", "compensating")
 PLACEHOLDERS = ("<what you found>", "<how>", "<why>")
 _FOUND = "--note '<what you found>'"

@@ -1,4 +1,4 @@
-"""What a backend says about itself, and what every case uses to reach it."""
+"""The description of a backend, and the environment through which every case reaches it."""
 
 import functools
 import uuid
@@ -27,7 +27,7 @@ class Backend:
 
     url: str
     options: Mapping[str, Any] = attrs.field(factory=dict)
-    """Passed to every `connect`."""
+    """These options are passed to every `connect`."""
     shared: bool = True
     """Whether two connections to the URL see one store."""
     unsupported: frozenset[str] = attrs.field(
@@ -37,28 +37,28 @@ class Backend:
     """What it lacks. "key": `connect` refuses a saga with a key. "workerless-control": control
     calls need a live worker. "lease": the `lease` option does not govern takeover."""
     slowness: float = 1.0
-    """Multiplies every duration in the suite."""
+    """Every duration in the suite is multiplied by this factor."""
 
 
 class Env:
-    """One case's connections, names and clock."""
+    """The environment of one case: its connections, unique names and durations."""
 
     def __init__(self, backend: Backend, stretch: float = 1) -> None:
         self.backend = backend
         self._suffix = uuid.uuid4().hex[:12]
         self.id = self.name("run")
-        """For a case's only run."""
+        """The id of the case's main run."""
         self.moment = 0.02 * backend.slowness
-        """A pause that a right engine does not depend on, and in which a wrong one shows."""
+        """A short pause. A correct engine does not need it, but a faulty one shows during it."""
         self.limit = 0.12 * backend.slowness
-        """For a timeout that is meant to expire."""
+        """The length of a timeout that is meant to expire."""
         self.deadline = self.limit * stretch
-        """For a deadline that is meant to expire once the run is set up. See `timed`."""
+        """The length of a deadline that is meant to expire once the run is set up. See `timed`."""
         self.patience = 20 * backend.slowness
         """How long to wait for something that must happen."""
 
     def name(self, stem: str) -> str:
-        """A run id or saga name that no other case uses, since a server may be shared."""
+        """Make a run id or saga name that no other case uses, since a server may be shared."""
         return f"{stem}-{self._suffix}"
 
     def lacks(self, feature: str) -> bool:
@@ -80,7 +80,7 @@ class Env:
 
     @asynccontextmanager
     async def client(self, runtime: Runtime) -> AsyncIterator[Runtime]:
-        """A second connection with no worker and no services, if the store can have one."""
+        """Open a second connection with no worker and no services, if the store can have one."""
         if self.backend.shared:
             async with self.connect(worker=False) as client:
                 yield client
@@ -138,7 +138,7 @@ class Env:
 
     @contextmanager
     def in_time(self) -> Iterator[None]:
-        """Around the start of a run and all that must happen before `deadline` is up."""
+        """Enclose the start of a run, and everything that must happen before `deadline` is up."""
         with anyio.move_on_after(self.deadline) as scope:
             try:
                 yield
@@ -154,7 +154,7 @@ class _SetupTooSlow(Exception):
 
 
 def timed(case: Case) -> Case:
-    """No gate holds a deadline back, so repeat the case with longer ones until it is `in_time`."""
+    """A case cannot delay a deadline, so repeat it with longer ones until it is `in_time`."""
 
     @functools.wraps(case)
     async def repeat(self: object, env: Env, **parameters: Any) -> None:

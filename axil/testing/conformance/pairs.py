@@ -36,7 +36,7 @@ Expectation = str | Action
 
 
 class _PairPlan:
-    """A saga with some features, and the beats that it must go through."""
+    """A saga with some features, and the calls and actions that its run must go through."""
 
     def __init__(self, env: Env, *groups: set[str], rollback: bool, renamed: bool = False) -> None:
         self.env, self.script, self.rollback, self.renamed = env, Script(env), rollback, renamed

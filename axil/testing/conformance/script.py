@@ -25,11 +25,11 @@ class Body:
     (an error caused by a lost connection), `hang` (outlasts the timeout) or `late` (a thread
     outlasts the timeout, and then returns)."""
     items: Mapping[str, str] = attrs.field(factory=dict)
-    """`does` for the items that differ."""
+    """The value of `does` for each item that behaves differently."""
     held: bool = False
-    """Whether it waits for `Script.release` first."""
+    """Whether the call waits for `Script.release` first."""
     outlasts: str = ""
-    """The calls that must end before it does."""
+    """The labels of the calls that must end before this call does."""
     attempts: int | None = None
     retry: Mapping[str, Any] = attrs.field(factory=dict)
     timeout: float | None = None
@@ -106,7 +106,7 @@ class Script:
 
     @property
     def saga(self) -> type:
-        """The one defined last."""
+        """The saga that was defined last."""
         return self.sagas[-1]
 
     def define(
@@ -118,7 +118,7 @@ class Script:
         retired: Sequence[ScriptStep] = (),
         rejects: Any = (),
     ) -> type:
-        """Of a `retired` step, only the compensation is kept."""
+        """Define a saga from steps. Of a `retired` step, only the compensation is kept."""
         members: dict[str, Any] = {}
         for step in (*steps, *retired):
             item = {"item": str} if "each" in step.options else {}
@@ -246,7 +246,7 @@ class Script:
         return self.calls(label)[times - 1]
 
     async def expect_soon(self, calls: str) -> None:
-        """`expect`, once that many calls have ended."""
+        """Wait until that many calls have ended, and then `expect` them."""
         await self._until(lambda: len(self.ended) - self._checked >= len(calls.split()))
         self.expect(calls)
 
@@ -256,7 +256,7 @@ class Script:
         self.expect(calls)
 
     def expect(self, calls: str) -> None:
-        """These calls, and no others, have ended since the last check. `{b c}` is either order."""
+        """Assert that just these calls have ended since the last check. `{b c}` is either order."""
         found = [str(call) for call in self.ended[self._checked :]]
         self._checked = len(self.ended)
         expected: list[str] = []

@@ -1,4 +1,4 @@
-"""Making one call or giving one answer, with the fault that the schedule has for it."""
+"""Makes the calls and gives the answers of one case, with the faults of its schedule."""
 
 import inspect
 from functools import partial
@@ -79,7 +79,7 @@ class LateRequest:
     state: State
     attempt: Attempt
     due: float
-    """It lands before this, when its step's `settle=` is over."""
+    """The request arrives before this time, at which its step's `settle=` is over."""
     landing: bool = False
 
 
@@ -95,14 +95,14 @@ class SimulatedCalls:
     runtime: object = None
     """What a function in `answers=` gets as `ctx.runtime`."""
     handlers: bool = False
-    """There are services that can answer a wait with an event."""
+    """Whether any service can answer a wait with an event."""
     requests: dict[Token, WaitingCall] = attrs.Factory(dict)
     stalled: list[tuple[State, Attempt]] = attrs.Factory(list)
-    """Attempts that were given up, and whose effect has yet to land."""
+    """The attempts that were given up, and that have yet to take effect."""
     in_flight: list[LateRequest] = attrs.Factory(list)
     effects: EffectLog = attrs.Factory(EffectLog)
     crashed: str | None = None
-    """The step that was cut off last, until the case has seen it."""
+    """The step whose worker crashed last. The case clears it once it has seen it."""
 
     def prepare(self, state: State, call: Call) -> Attempt:
         return self.caller.prepare(call, Progress.of(state), state.graph)
@@ -153,12 +153,12 @@ class SimulatedCalls:
             self.effects.record(call, outcome)
         if task.of >= 0:
             effect = self.effects.behind(state, task)
-            if (suspicion := hints.suspicion(state, call, outcome, effect)) is not None:
-                self.trace.suspicions[suspicion] = None
+            if (hint := hints.hint(state, call, outcome, effect)) is not None:
+                self.trace.hints[hint] = None
         return outcome
 
     def _takes_turns(self, call: Call) -> bool:
-        """A transaction is isolated, and parking it would keep its locks from the others."""
+        """A transaction is never interleaved, since a parked one would keep its locks."""
         step = self.catalog.sagas[call.saga].steps[call.step].spec
         if call.role == DO:
             return not step.transaction
@@ -166,15 +166,15 @@ class SimulatedCalls:
         return call.role in (UNDO, LOOKUP) and spec is not None and not spec.transaction
 
     async def _raise(self, attempt: Attempt, error: type[Exception]) -> Outcome:
-        """The step's `rejects=` is not asked, so only `Reject` is a refusal."""
+        """Make the attempt raise an error. `rejects=` is ignored, so only `Reject` is a refusal."""
         call = attempt.call
         key = (call.saga, call.step, call.role, error)
-        if key not in self.fixtures.verdicts:
+        if key not in self.fixtures.injected_outcomes:
             injected = raising(attempt, error("injected by verify"))
             if call.role != DO:
                 injected.retry_on = (error,)  # It stands for whatever its `on=` retries.
-            self.fixtures.verdicts[key] = await self.caller.run(injected)
-        return replace(self.fixtures.verdicts[key], task=call.task, serial=call.serial)
+            self.fixtures.injected_outcomes[key] = await self.caller.run(injected)
+        return replace(self.fixtures.injected_outcomes[key], task=call.task, serial=call.serial)
 
     async def land(self, state: State, attempt: Attempt, fiber: Fiber) -> None:
         """Let a stalled attempt take effect. Its worker has lost the run, but reports it."""
@@ -184,7 +184,7 @@ class SimulatedCalls:
         self.engine.apply(state, outcome)
 
     async def arrive(self, flight: LateRequest, fiber: Fiber) -> None:
-        """Let a request that was on its way take effect. Nobody is there to hear the outcome."""
+        """Let a request that was on its way take effect. The run never learns the outcome."""
         state, call = flight.state, flight.attempt.call
         outcome = await self._run(state, flight.attempt, fiber)
         self.in_flight.remove(flight)
@@ -192,7 +192,7 @@ class SimulatedCalls:
         self.trace.add(f"the request of {subject_of(state, call)} that was given up {what}")
 
     def lands_by(self, moment: float) -> bool:
-        """Whether a request must land before time gets that far."""
+        """Tell whether some request must arrive before time reaches this moment."""
         return any(flight.due <= moment for flight in self.in_flight)
 
     def answerable(self, request: WaitingCall) -> bool:
@@ -283,7 +283,7 @@ class SimulatedCalls:
 
 
 def raising(attempt: Attempt, error: BaseException) -> Attempt:
-    """The same call with a body that raises, for the caller to judge. It has no `rejects`."""
+    """Copy an attempt with a body that raises the error. The copy has no `rejects`."""
 
     async def body() -> None:
         raise error

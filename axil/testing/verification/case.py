@@ -42,7 +42,7 @@ _FAIR_TURNS = 100
 _HANG = 10
 """A call that nothing would time out gets this many times `patience`, as it may just be slow."""
 _EXPLORED_ATTEMPTS = 3
-"""Of a compensation or a lookup. The dozens that can follow would only repeat the same cases."""
+"""Only so many attempts of a compensation or lookup are explored. Later ones add no cases."""
 
 
 class Move(NamedTuple):
@@ -127,7 +127,7 @@ class Case:
         return None
 
     async def _advance(self) -> bool:
-        """Let one thing happen. False if there is nothing left."""
+        """Let one thing happen. Return `False` if nothing is left to happen."""
         if (crashed := self._calls.crashed) is not None:
             self._calls.crashed = None
             self._interrupt(f"before {crashed} is taken over")
@@ -167,7 +167,7 @@ class Case:
         return self.hub.active and self._delivery.most_looks > _EXPLORED_ATTEMPTS
 
     def _runs_alone(self, fiber: Fiber) -> bool:
-        """If it were parked, the one possible move would be to resume it."""
+        """Tell whether resuming this fiber would be the only possible move, were it parked."""
         return (
             fiber is self._turn
             and len(self._scheduler.live) == len(self._engine.states) == 1
@@ -177,7 +177,7 @@ class Case:
         )
 
     def _time_out_pollers(self) -> None:
-        """A call that keeps on awaiting never seems to hang, but is as late as one that does."""
+        """Time out a call that keeps polling. It never seems to hang, but it is just as late."""
         fiber, patience = self._turn, self._scheduler.patience
         if fiber is None or fiber.gate is None or fiber.spent < patience:
             return
@@ -188,7 +188,7 @@ class Case:
             raise NeverEnds(f"{fiber.subject} did not return")
 
     def _moves(self) -> list[Move]:
-        """The first is the ordinary one: the call that has the turn goes on."""
+        """List what can happen next. The first move is the default: the current fiber goes on."""
         parked = [fiber for fiber in self._scheduler.live if fiber.gate is not None]
         parked.sort(key=lambda fiber: (fiber.turns // _FAIR_TURNS, fiber is not self._turn))
         moves = [Move(fiber.name, partial(self._resume, fiber), fiber) for fiber in parked]
@@ -209,7 +209,7 @@ class Case:
         return moves
 
     def _harmless_timer(self) -> float | None:
-        """The next timer, unless it would be a fault for the other calls to take that long."""
+        """Return the next timer's time, unless it would be a fault for calls to take so long."""
         if not (self._root.timers or len(self._engine.states) > 1):
             return None
         due, state = self._engine.next_timer()
@@ -252,7 +252,7 @@ class Case:
         self._turn = None
 
     def _interrupt(self, when: str) -> bool:
-        """Offer what can come from outside at any point. True if something came."""
+        """Offer the schedule a cancel, a deadline or a late answer. Return whether it took one."""
         if (self.schedule.spent and not self._calls.requests) or self._only_repeats():
             return False
         offers: list[tuple[Alternative, Callable[[], object]]] = []

@@ -1,4 +1,4 @@
-"""`database=`: a fresh database for each case."""
+"""Gives each case of `verify` a fresh database, from its `database=` argument."""
 
 import os
 import sqlite3
@@ -12,7 +12,7 @@ from axil.testing.verification.fixtures import invoke
 
 
 class FreshDatabase:
-    """A SQLite file that can be put back as it was, or else whatever a function makes."""
+    """A SQLite file that is restored before each case, or a function that makes a database."""
 
     def __init__(self, given: Any, path: str | None = None, saved: Any = None) -> None:
         self._given, self._path, self._saved = given, path, saved

@@ -1,4 +1,4 @@
-"""What the steps of one case have really done, which the run itself may never hear of."""
+"""Records what the steps of one case really did, which the run itself may never learn."""
 
 from enum import Enum
 
@@ -24,5 +24,5 @@ class EffectLog:
             self._known.setdefault(key, Effect.UNCLEAR)
 
     def behind(self, state: State, task: Task) -> Returned | Effect:
-        """The effect that this compensation or lookup is about."""
+        """Return the effect of the step that this compensation or lookup belongs to."""
         return self._known.get((state.id, task.of), Effect.NOTHING)

@@ -1,4 +1,4 @@
-"""The runs of one case, as bare states of the machine. It is the `Engine` behind `ctx.runtime`."""
+"""The `Engine` behind `ctx.runtime` in a case. Its runs are bare states of the machine."""
 
 import copy
 import math
@@ -114,7 +114,7 @@ class SimulatedEngine:
         return nullcontext()
 
     async def drain(self, grace: float) -> None:
-        """The case, and not a worker, decides what runs."""
+        """Do nothing, since the case decides what runs, and there is no worker to drain."""
 
     async def start(self, submission: Submission) -> None:
         if submission.started.id in self.states:

@@ -1,4 +1,4 @@
-"""Which faults can strike where. Only those are injected that a correct saga can survive.
+"""Which faults are possible where. Only those are injected that a correct saga can survive.
 
 - A pivot is a promise that nothing after it refuses. Past it a required step still fails in every
   other way, and must be retried until it succeeds.
@@ -22,11 +22,11 @@ States = Mapping[str, State]
 
 
 class InjectedError(RuntimeError):
-    """What a step raises after its effect."""
+    """The error that a step raises after its effect, in the fault `error-after`."""
 
 
 def of_call(states: States, state: State, call: Call) -> list[str]:
-    """Those that are chosen before the call is made."""
+    """List the faults that can be chosen before the call is made."""
     task = state.tasks[call.task]
     node = state.node(task)
     if call.role in (UNDO, LOOKUP):
@@ -45,7 +45,7 @@ def of_call(states: States, state: State, call: Call) -> list[str]:
 
 
 def of_outcome(state: State, call: Call, outcome: Outcome) -> list[str]:
-    """Those that are chosen once a compensation or a lookup has done its work.
+    """List the faults that can be chosen once a compensation or lookup has done its work.
 
     So the attempts that fail by themselves, of which there can be many, add no cases.
     """
@@ -56,7 +56,7 @@ def of_outcome(state: State, call: Call, outcome: Outcome) -> list[str]:
 
 
 def of_answer(states: States, state: State, call: Call, *, has_effect: bool = False) -> list[str]:
-    """`has_effect` says that a function plays the other side, whose fake a lookup can ask."""
+    """List the faults of an answer. With `has_effect`, a lookup can find what the answer did."""
     task = state.tasks[call.task]
     if call.role == UNDO:
         return []
@@ -94,7 +94,7 @@ def _may_refuse(states: States, state: State, task: Task) -> bool:
 
 
 def _lineage(states: States, state: State, task: Task) -> Iterator[tuple[State, Task]]:
-    """The task, and the task of each ancestor that waits for it."""
+    """Yield the task, and the task of each ancestor run that waits for it."""
     yield state, task
     while (parent := state.parent) is not None:
         state = states[parent.run]

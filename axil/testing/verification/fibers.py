@@ -1,4 +1,4 @@
-"""Tasks that take turns, so that the schedule and not the event loop decides how calls interleave.
+"""Fibers take turns, so that the schedule, and not the event loop, orders parallel calls.
 
 A call runs in a real task and its awaits reach the real loop. But when an await is over, the call
 is parked until it is given the turn again. So only one call runs at a time, on asyncio and on trio.
@@ -16,9 +16,9 @@ import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 _QUIET_TURNS = 12
-"""Turns of the event loop. A wake-up that needs no real time crosses fewer tasks than this."""
+"""A wake-up that needs no real time takes fewer turns of the event loop than this."""
 _FREE_TURNS = 4
-"""Awaits that a call with no rival passes without parking. After that it may be polling."""
+"""A call that runs alone passes this many awaits unparked. After that it may be polling."""
 _LIBRARIES = ("asyncio.", "anyio.", "trio.")
 _NEEDS_ANOTHER_TASK = frozenset({"acquire", "wait", "get", "put", "receive", "send"})
 
@@ -26,19 +26,19 @@ _current: contextvars.ContextVar["Fiber | None"] = contextvars.ContextVar("activ
 
 
 class Fiber:
-    """One call in flight."""
+    """One call, answer or delivery in progress, which runs only when it has the turn."""
 
     def __init__(self, scheduler: "FiberScheduler", name: str, subject: str) -> None:
         self._scheduler, self.name, self.subject = scheduler, name, subject
         self.gate: anyio.Event | None = None
-        """Set while it is parked."""
+        """The event that resumes the fiber while it is parked, and otherwise `None`."""
         self.done = False
         self.waiting_for_run = False
-        """It waits for another run, so nothing but the schedule can move it."""
+        """Whether the fiber waits for another run, so that only the schedule can move it."""
         self.hung = False
         self.turns = 0
         self.spent = 0.0
-        """Real seconds for which the case has waited for it."""
+        """The real seconds for which the case has waited for this fiber."""
         self._body: Coroutine[Any, Any, Any] | None = None
 
     @property
@@ -47,7 +47,7 @@ class Fiber:
 
     @property
     def blocked(self) -> bool:
-        """It is at a lock, an event or a queue, as opposed to a sleep, a thread or a socket."""
+        """Whether the fiber waits on a lock, event or queue, and not a sleep, thread or socket."""
         link: Any = self._body
         while (frame := getattr(link, "cr_frame", None)) is not None:
             ours = frame.f_globals.get("__name__", "").startswith(_LIBRARIES)
@@ -98,7 +98,7 @@ class Fiber:
 
 @contextmanager
 def waiting_for_run() -> Iterator[Callable[[], None]]:
-    """Give up the turn while waiting for a run. Gives what to call as soon as the wait is over."""
+    """Give up the turn while waiting for a run. Call the yielded function when the wait ends."""
     fiber = _current.get()
 
     def mark(standing: bool = False) -> None:
@@ -174,7 +174,7 @@ class FiberScheduler:
             raise self._error
 
     async def changed(self, seconds: float) -> bool:
-        """Whether any call parks or ends within these real seconds."""
+        """Wait up to these real seconds, and return whether any fiber parked or ended."""
         self._changed = changed = anyio.Event()
         with anyio.move_on_after(seconds):
             await changed.wait()

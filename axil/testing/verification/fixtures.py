@@ -45,9 +45,9 @@ class Fixtures:
         self._classes: list[type] = []
         self._catalog: Catalog | None = None
         self.answers: dict[tuple[str, str, bool], Any] = {}
-        """By saga, step, and whether it is for the compensation."""
-        self.verdicts: dict[object, Outcome] = {}
-        """What the caller made of each injected error. Its traceback is slow to format."""
+        """The answers, by saga, step, and whether they are for the compensation."""
+        self.injected_outcomes: dict[object, Outcome] = {}
+        """The outcome of each injected error. It is cached, as a traceback is slow to format."""
 
     async def fresh(self) -> tuple[Any, Catalog]:
         instance = await invoke(self._make)
@@ -74,7 +74,10 @@ class Fixtures:
         classes = [s if isinstance(s, type) else type(s) for s in services]
         if self._catalog is None or classes != self._classes:
             self._catalog, self._classes = Catalog(services, worker=True), classes
-            self.answers, self.verdicts = _index(self._answers, self._catalog.sagas.values()), {}
+            self.answers, self.injected_outcomes = (
+                _index(self._answers, self._catalog.sagas.values()),
+                {},
+            )
             return self._catalog
         # Compiling a saga costs more than running it, so only the instances are replaced.
         catalog = copy.copy(self._catalog)

@@ -1,4 +1,4 @@
-"""What a failed case says about its likely cause, and about the cure."""
+"""Hints about the likely cause of a failed case, and about how to fix the saga."""
 
 from axil.machine import Call, Outcome, Returned, State, flow
 from axil.machine.graph import LOOKUP, UNDO
@@ -6,7 +6,7 @@ from axil.machine.state import Task
 from axil.testing.verification.effects import Effect
 from axil.testing.verification.trace import name_of
 
-_CURES = {
+_FIXES = {
     "OutcomeUnknown": (
         "Nothing is lost, since the run waits for resolve(). To need no person:",
         "- Give the step a @lookup that finds out whether it took effect.",
@@ -31,7 +31,7 @@ def why_stuck(state: State) -> str:
     stuck = [task for id in state.resting if (task := state.tasks[id]).phase == "stuck"]
     lines = [_held_up(state, task) for task in stuck]
     for type in dict.fromkeys(task.error.type for task in stuck if task.error):
-        lines += _CURES.get(type, ())
+        lines += _FIXES.get(type, ())
     if flow.committed(state) and any(task.of < 0 for task in stuck):
         lines.append(_PIVOT)
     return "\n  ".join([f"Run {state.id!r} is stuck, and would need a person.", *lines])
@@ -49,8 +49,8 @@ def _held_up(state: State, task: Task) -> str:
     return f"{what} {name!r}: {task.error.type}: {task.error.message!r}"
 
 
-def suspicion(state: State, call: Call, outcome: Outcome, effect: Returned | Effect) -> str | None:
-    """What to say of this compensation or lookup, should the check fail.
+def hint(state: State, call: Call, outcome: Outcome, effect: Returned | Effect) -> str | None:
+    """Return a hint about this compensation or lookup, to be shown if the check fails.
 
     None of this is wrong in itself. For example, a lookup may call off what it finds.
     """

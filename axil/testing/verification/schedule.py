@@ -40,7 +40,7 @@ class Alternative(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _choices(kinds: tuple[str, ...], subject: str) -> tuple[Alternative, ...]:
-    """Every case offers much the same."""
+    """Name the alternatives. They are cached, since every case offers much the same ones."""
     return tuple(Alternative(kind, f"{kind} {subject}") for kind in kinds)
 
 
@@ -50,11 +50,11 @@ class Schedule:
         self.unused = set(names)
         self.taken: list[Alternative] = []
         self.further: list[Alternative] = []
-        """What was offered after the last departure. Each makes a schedule that is one longer."""
+        """The alternatives offered after the last one taken. Each makes a longer schedule."""
         self._offers: dict[str, int] = {}
 
     def choose(self, choices: Iterable[Alternative]) -> int | None:
-        """The position of the choice to take, or `None` for the ordinary way."""
+        """Return the position of the alternative to take, or `None` for the default."""
         for position, choice in enumerate(choices):
             count = self._offers[choice.name] = self._offers.get(choice.name, 0) + 1
             if count > 1:
@@ -69,13 +69,13 @@ class Schedule:
         return None
 
     def fault(self, kinds: Sequence[str], subject: str) -> str | None:
-        """The one of these faults that strikes here, if any."""
+        """Return the fault that the schedule injects here, if it is one of these kinds."""
         position = self.choose(_choices(tuple(kinds), subject))
         return None if position is None else kinds[position]
 
     @property
     def spent(self) -> bool:
-        """No further fault can strike, in this case or in a longer one, so none need be offered."""
+        """Whether this case and all longer ones have had their faults, so none need be offered."""
         return not self.unused and self.faults >= self._most_faults
 
 

@@ -1,4 +1,4 @@
-"""Trying schedules, shortest first."""
+"""`verify` searches the schedules breadth first, so it reports the shortest failure."""
 
 import contextvars
 import functools
@@ -171,7 +171,7 @@ async def _judge(
             wrong, cause = broken_check(error), error
         unconfirmed = f", with {run.unconfirmed!r} unconfirmed" if run.unconfirmed else ""
         ending = f"The run ended {run.status}{unconfirmed}. {wrong}"
-        wrong = "\n\n".join([ending, *case.trace.suspicions])
+        wrong = "\n\n".join([ending, *case.trace.hints])
     replay = [choice.name for choice in case.schedule.taken]
     headline = f"Saga {run.saga!r} failed in case {number:,}."
     raise VerificationError(case.trace.format(headline, wrong, replay), replay, run) from cause
@@ -179,7 +179,7 @@ async def _judge(
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Drop what axil logs for these cases, and nothing of any other task. The story has it all."""
+    """Drop what axil logs for these cases, as the trace has it all. Other tasks still log."""
 
     def elsewhere(record: logging.LogRecord) -> bool:
         return not _verifying.get()
@@ -200,7 +200,7 @@ def _blocking(function: Callable[P, Coroutine[Any, Any, Report]]) -> Callable[P,
         __tracebackhide__ = True
         try:
             return anyio.run(functools.partial(function, *args, **kwargs))
-        except VerificationError as error:  # The frames of the event loop would bury the story.
+        except VerificationError as error:  # The frames of the event loop would bury the trace.
             raise error.with_traceback(None) from error.__cause__
 
     return verify_blocking

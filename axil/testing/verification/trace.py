@@ -1,4 +1,4 @@
-"""What happened in one case, and how that is told when it fails."""
+"""Records what happened in one case, and formats it when the case fails."""
 
 import traceback
 from collections.abc import Callable, Sequence
@@ -34,9 +34,9 @@ class VerificationError(AssertionError):
 @attrs.define
 class Trace:
     lines: list[tuple[Callable[[], str], bool]] = attrs.Factory(list)
-    """Each line, and whether it is a fault. Most stories are never told, so lines are lazy."""
-    suspicions: dict[str, None] = attrs.Factory(dict)
-    """The likely causes, should the check fail."""
+    """Each line, and whether it is a fault. Lines are lazy, since few traces are shown."""
+    hints: dict[str, None] = attrs.Factory(dict)
+    """Hints about the likely cause, which are shown if the check fails."""
 
     def add(self, line: str | Callable[[], str], *, fault: bool = False) -> None:
         self.lines.append((line if callable(line) else lambda: line, fault))
@@ -63,7 +63,7 @@ class Trace:
 
 
 def name_of(state: State, call: Call) -> str:
-    """Of a step, in a schedule."""
+    """Return the name that a schedule uses for this call's step."""
     item = "" if call.item is None else f"[{call.item}]"
     if state.id == ROOT:
         return f"{call.step}{item}"
