@@ -43,7 +43,7 @@ _BUILT_IN = {
     "sqlite": ("axil.backends.sqlite:engine", "all"),
     "postgresql": ("axil.backends.postgres:engine", "postgres"),
     "postgres": ("axil.backends.postgres:engine", "postgres"),
-    "temporal": ("axil.backends.temporal:engine", "temporal"),
+    "temporal": ("axil.backends.temporal:make_engine", "temporal"),
 }
 
 

@@ -11,7 +11,7 @@ from temporalio.converter import DataConverter, PayloadCodec
 
 import axil
 from axil import Wait, compensate, saga, step
-from axil.backends.temporal.server import Target
+from axil.backends.temporal.server import TemporalTarget
 from tests.servers import free_port
 from tests.temporal.namespaces import client_of
 
@@ -28,7 +28,9 @@ class Greet:
 
 
 def target(url, **options):
-    return Target.of(url, **dict.fromkeys(("task_queue", "tls", "api_key", "client")) | options)
+    return TemporalTarget.of(
+        url, **dict.fromkeys(("task_queue", "tls", "api_key", "client")) | options
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,7 +120,7 @@ async def test_an_existing_client_is_used_with_its_codec(url):
 
 
 def test_a_control_call_without_a_worker_says_so(url, monkeypatch):
-    monkeypatch.setattr("axil.backends.temporal.courier.PATIENCE", 0.3)
+    monkeypatch.setattr("axil.backends.temporal.client.UPDATE_TIMEOUT", 0.3)
     with axil.connect(url, worker=False) as client:
         id = client.start(Greet, "x")
         with pytest.raises(axil.StoreError, match="No worker"):

@@ -11,7 +11,7 @@ import pytest
 
 import axil
 from axil import Context, Reject, Wait, compensate, saga, step
-from axil.backends.temporal import room
+from axil.backends.temporal import limits
 from axil.testing.conformance import Backend
 from axil.testing.conformance.env import Env
 from axil.testing.conformance.script import COPES, Script, UndoBody, do
@@ -104,7 +104,7 @@ async def test_results_that_would_overfill_the_history_roll_the_run_back(url):
 
 @pytest.mark.parametrize("size", [10, 40_000])
 async def test_a_large_each_continues_as_new_and_its_history_stays_whole(url, monkeypatch, size):
-    monkeypatch.setattr(room, "MAX_EVENTS", 120)
+    monkeypatch.setattr(limits, "MAX_EVENTS", 120)
     id, count = uuid.uuid4().hex, 45
     async with axil.connect(url, services=[batch := Batch(refuse=True)]) as runtime:
         await runtime.start(Batch, [size] * count, id=id)
@@ -163,7 +163,7 @@ async def late(env, slow, size):
 
 @pytest.mark.parametrize("size", [50_000, 2 * MIB])
 async def test_a_late_success_that_has_no_room_is_undone_again(url, monkeypatch, size):
-    monkeypatch.setattr(room, "MAX_RUN", 40_000)
+    monkeypatch.setattr(limits, "MAX_RUN", 40_000)
     env = Env(Backend(url))
     async with late(env, slow := Slow(), size) as runtime:
         await env.rests(runtime, "compensated")
@@ -172,7 +172,7 @@ async def test_a_late_success_that_has_no_room_is_undone_again(url, monkeypatch,
 
 
 async def test_a_late_success_that_has_no_room_is_stuck_if_its_result_is_required(url, monkeypatch):
-    monkeypatch.setattr(room, "MAX_RUN", 40_000)
+    monkeypatch.setattr(limits, "MAX_RUN", 40_000)
     env = Env(Backend(url))
     async with late(env, strict := Strict(), 50_000) as runtime:
         run = await env.rests(runtime, "stuck")
@@ -184,7 +184,7 @@ async def test_a_late_success_that_has_no_room_is_stuck_if_its_result_is_require
 
 @pytest.mark.parametrize("undo", ["ok", "reject"], ids=["ended", "open"])
 async def test_an_answer_that_has_no_room_is_refused_unless_it_is_late(url, monkeypatch, undo):
-    monkeypatch.setattr(room, "MAX_RUN", 40_000)
+    monkeypatch.setattr(limits, "MAX_RUN", 40_000)
     env = Env(Backend(url))
     script = Script(env, do("a", undo=UndoBody(undo)), do("w", undo=COPES, wait=Wait(str)))
     async with script.started() as runtime:

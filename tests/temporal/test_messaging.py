@@ -22,7 +22,7 @@ from axil import (
     step,
     transaction,
 )
-from axil.backends.temporal import room
+from axil.backends.temporal import limits
 from axil.testing.conformance import Backend
 from axil.testing.conformance.env import Env
 from examples.shop import orchestration as shop
@@ -139,7 +139,7 @@ class BulkyRequest:
 async def test_a_commit_that_the_run_has_no_room_for_is_undone_with_its_result(
     url, database, monkeypatch, kind
 ):
-    monkeypatch.setattr(room, "MAX_RUN", 40_000)
+    monkeypatch.setattr(limits, "MAX_RUN", 40_000)
     async with axil.connect(url, services=[kind], database=database[0]) as runtime:
         run = await runtime.wait(await runtime.start(kind), timeout=60)
     assert (run.status, run.error.type) == ("compensated", "PayloadError")

@@ -4,7 +4,7 @@ import hashlib
 import re
 import ssl
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -21,10 +21,10 @@ T = TypeVar("T")
 
 IDLE = 0.5
 """Seconds that a reader waits for a message before it reports that there is none."""
-CLOSING = 3.0
+_CLOSE_TIMEOUT = 3.0
 """Seconds that a connection gets to close politely."""
 MAX_LENGTH = 100_000
-"""Messages in one stream. Later ones wait in the sender's database, which is on disk."""
+"""The most messages in one stream. Later ones wait in the sender's database, on disk."""
 
 _TLS = ("cafile", "certfile", "keyfile", "keypassword")
 _ALIASES = {  # As redis-py spells them. The names above are aio-pika's.
@@ -34,7 +34,14 @@ _ALIASES = {  # As redis-py spells them. The names above are aio-pika's.
     "ssl_password": "keypassword",
 }
 _LONGEST_NAME = 160
-"""With a namespace and a digest, it stays within the 255 bytes of RabbitMQ and JetStream."""
+"""With a namespace and a digest, a topic stays within the 255 bytes of RabbitMQ and JetStream."""
+
+
+@contextmanager
+def closing_quietly() -> Iterator[None]:
+    """Around a close, which is shielded from cancellation, has a time limit, and may fail."""
+    with anyio.move_on_after(_CLOSE_TIMEOUT, shield=True), suppress(Exception):
+        yield
 
 
 def digest(type: str) -> str:
@@ -42,7 +49,7 @@ def digest(type: str) -> str:
 
 
 def topic(type: str) -> str:
-    """An event's type with no wildcard and no empty word. Different types give different topics."""
+    """Escape wildcards and empty words in an event's type. No two types get the same topic."""
     name = quote(type, safe="").replace("~", "%7E")
     if "" in name.split("."):
         name = name.replace(".", "%2E")
@@ -113,7 +120,7 @@ class Endpoint:
         return f"{self.product} at {','.join(join_server(*host) for host in self.hosts)}"
 
     def _context(self) -> ssl.SSLContext:
-        """Made for each connection, so that a renewed certificate is picked up."""
+        """Each connection gets a new context, so that a renewed certificate is picked up."""
         tls, reading = self._tls, "cafile"
         try:
             context = ssl.create_default_context(cafile=tls.get("cafile"))
@@ -146,10 +153,8 @@ class Endpoint:
             yield
         except BaseException as error:
             # A client whose connection has died may cancel what its callers are waiting for.
-            stray = isinstance(error, anyio.get_cancelled_exc_class()) and not is_cancellation(
-                error
-            )
-            if not (stray or isinstance(error, Exception)):
+            kinds = (Exception, anyio.get_cancelled_exc_class())
+            if not isinstance(error, kinds) or is_cancellation(error):
                 raise
             ours = error if isinstance(error, AxilError) else self._explain(error, connecting)
             try:

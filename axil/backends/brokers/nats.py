@@ -20,7 +20,14 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
-from axil.backends.brokers.endpoint import CLOSING, IDLE, MAX_LENGTH, Endpoint, digest, topic
+from axil.backends.brokers.endpoint import (
+    IDLE,
+    MAX_LENGTH,
+    Endpoint,
+    closing_quietly,
+    digest,
+    topic,
+)
 from axil.core.urls import join_server
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Oversized, Undeliverable
@@ -103,7 +110,7 @@ class NatsLink:
             raise
 
     async def close(self) -> None:
-        with anyio.move_on_after(CLOSING, shield=True), suppress(Exception):
+        with closing_quietly():
             await self.client.close()
 
     async def _fail(self, error: Exception | None = None) -> None:
@@ -181,7 +188,7 @@ class NatsLink:
     async def trim(self, name: str) -> None:
         """Drop what every app, and every consumer that is not axil's, has acknowledged.
 
-        The last such message stays, to vouch for the places that name it.
+        The last such message stays, so that the places that name it can be checked.
         """
         js, stream = self.js, await self.js.stream_info(name)
         consumers = await js.consumers_info(name)
@@ -240,7 +247,7 @@ class NatsLink:
         try:
             with self.calling():
                 for name in map(self._stream, types):
-                    feed = _Feed(name, reader.arrived)
+                    feed = _PushConsumer(name, reader.arrived)
                     inbox = self.client.new_inbox()
                     subscriptions.append(await self.client.subscribe(inbox, cb=feed.deliver))
                     config = api.ConsumerConfig(
@@ -259,7 +266,7 @@ class NatsLink:
             yield reader
         finally:
             # The server removes a consumer that nobody has listened to for a few seconds.
-            with anyio.move_on_after(CLOSING, shield=True), suppress(Exception):
+            with closing_quietly():
                 for subscription in subscriptions:
                     await subscription.unsubscribe()
 
@@ -274,11 +281,11 @@ def _unless(code: int) -> Iterator[None]:
 
 
 @attrs.define(eq=False)
-class _Feed:
-    """What one consumer sends."""
+class _PushConsumer:
+    """The JetStream consumer of one stream, and the count of the messages that it has sent."""
 
     stream: str
-    _arrived: "asyncio.Queue[tuple[_Feed, Msg]]"
+    _arrived: "asyncio.Queue[tuple[_PushConsumer, Msg]]"
     consumer: str = ""
     count: int = 0
     heard_at: float = attrs.field(factory=anyio.current_time)
@@ -305,26 +312,26 @@ class _Feed:
 class NatsReader:
     def __init__(self, link: NatsLink) -> None:
         self._link = link
-        self.feeds: list[_Feed] = []
-        self.arrived: asyncio.Queue[tuple[_Feed, Msg]] = asyncio.Queue()
+        self.feeds: list[_PushConsumer] = []
+        self.arrived: asyncio.Queue[tuple[_PushConsumer, Msg]] = asyncio.Queue()
         self._untrimmed: set[str] = set()
-        self._tended_at = anyio.current_time()
+        self._checked_at = anyio.current_time()
 
     async def receive(self, limit: int) -> Sequence[Delivery]:
         batch: list[Delivery] = []
         with self._link.calling():
-            if anyio.current_time() - self._tended_at > _TRIM_EVERY:
-                await self._tend()
+            if anyio.current_time() - self._checked_at > _TRIM_EVERY:
+                await self._trim_and_check()
             with anyio.move_on_after(IDLE):
                 while not batch or (len(batch) < limit and not self.arrived.empty()):
                     feed, message = await self.arrived.get()
                     batch += await feed.unwrap(message, self._link.client)
         return batch
 
-    async def _tend(self) -> None:
+    async def _trim_and_check(self) -> None:
         while self._untrimmed:
             await self._link.trim(self._untrimmed.pop())
-        self._tended_at = now = anyio.current_time()
+        self._checked_at = now = anyio.current_time()
         for feed in self.feeds:
             if now - feed.heard_at > 1.5 * _HEARTBEAT:  # This raises if the consumer is gone.
                 await self._link.js.consumer_info(feed.stream, feed.consumer)

@@ -4,7 +4,7 @@ import asyncio
 import re
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, cast
 from urllib.parse import quote
@@ -15,7 +15,7 @@ from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractExchange
 from aio_pika.connection import make_url
 from aiormq import Channel, abc, exceptions
 
-from axil.backends.brokers.endpoint import CLOSING, IDLE, Endpoint, topic
+from axil.backends.brokers.endpoint import IDLE, Endpoint, closing_quietly, topic
 from axil.core.urls import join_server
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Undeliverable
@@ -72,7 +72,7 @@ class RabbitBroker:
         connection = aio_pika.Connection(make_url(url), ssl_context=tls)
         try:
             async with AsyncExitStack() as unless_open:
-                # One that failed to connect and is not closed warns when it is collected.
+                # A connection that failed and is not closed warns when it is collected.
                 unless_open.push_async_callback(_close, endpoint, connection)
                 await connection.connect()
                 unless_open.pop_all()
@@ -89,7 +89,7 @@ class RabbitBroker:
 
 
 async def _close(endpoint: Endpoint, what: AbstractConnection | AbstractChannel) -> None:
-    with anyio.move_on_after(CLOSING, shield=True), suppress(Exception), endpoint.errors():
+    with closing_quietly(), endpoint.errors():
         await what.close()
 
 

@@ -12,13 +12,12 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, cast
 
-import anyio
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Connection, Redis, SSLConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from axil.backends.brokers.endpoint import CLOSING, IDLE, MAX_LENGTH, Endpoint, topic
+from axil.backends.brokers.endpoint import IDLE, MAX_LENGTH, Endpoint, closing_quietly, topic
 from axil.core.logs import log
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Undeliverable
@@ -184,7 +183,7 @@ async def _settings(client: Redis) -> dict[str, str]:
 
 
 async def _close(client: Redis) -> None:
-    with anyio.move_on_after(CLOSING, shield=True), suppress(Exception):
+    with closing_quietly():
         await client.aclose()
 
 

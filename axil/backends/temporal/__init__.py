@@ -1,18 +1,18 @@
 """`temporal://host:port/namespace`: an existing Temporal cluster.
 
-One `workflow` drives the machine and one activity makes its calls. `reading` replays a run from
-its history, `courier` gets events to it, and `frontend` makes an `Engine` of them.
+`workflow` drives the machine, and `activities` makes its calls. `reading` replays a run from its
+history, `client` starts runs and sends events to them, and `engine` joins these into an `Engine`.
 """
 
 from temporalio.client import Client
 from temporalio.service import TLSConfig
 
-from axil.backends.temporal.frontend import TemporalEngine
-from axil.backends.temporal.server import Server, Target
+from axil.backends.temporal.engine import TemporalEngine
+from axil.backends.temporal.server import TemporalServer, TemporalTarget
 from axil.core.engine import Settings
 
 
-def engine(
+def make_engine(
     url: str,
     settings: Settings,
     *,
@@ -21,5 +21,5 @@ def engine(
     api_key: str | None = None,
     client: Client | None = None,
 ) -> TemporalEngine:
-    target = Target.of(url, task_queue, tls, api_key, client)
-    return TemporalEngine(Server(target, settings.cipher), settings)
+    target = TemporalTarget.of(url, task_queue, tls, api_key, client)
+    return TemporalEngine(TemporalServer(target, settings.cipher), settings)

@@ -1,7 +1,7 @@
-"""The one activity: a call of users' code, or an errand for the workflow.
+"""The only activity. It makes a call of users' code, or does an internal job for the workflow.
 
-Temporal retries an activity that fails, so nothing may escape from here once user code has begun.
-From then on the outcome is reported by hand, which also shows whether it came in time to count.
+Temporal retries an activity that fails, so no exception may escape once user code has begun. From
+then on the outcome is reported through the client, which also shows whether it came in time.
 """
 
 import asyncio
@@ -27,17 +27,17 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 
-from axil.backends.temporal import room, wire
-from axil.backends.temporal.courier import Courier
+from axil.backends.temporal import limits, wire
+from axil.backends.temporal.client import RunClient
 from axil.backends.temporal.reading import Execution
-from axil.backends.temporal.server import Server, is_missing
-from axil.backends.temporal.wire import Address
+from axil.backends.temporal.server import TemporalServer, is_missing, retry
+from axil.backends.temporal.wire import ExecutionId
 from axil.backends.temporal.workflow import graph_digest
 from axil.core.caller import Attempt, unstorable
 from axil.core.cancellation import Cancellation, cancellations
 from axil.core.engine import Settings
 from axil.core.logs import Reason, is_discreet, log, reason_of
-from axil.errors import AxilError, Blocked, InvalidState, PayloadError, RunNotFound, StoreError
+from axil.errors import AxilError, Blocked, InvalidState, PayloadError, RunNotFound
 from axil.machine import (
     Call,
     Cancel,
@@ -52,9 +52,9 @@ from axil.machine import (
 from axil.machine.graph import CHECK, PLAN
 
 _ENVELOPE = 64
-_REMEMBERED = 32
-"""Executions whose history is read on from where it was, and not from its start for each call."""
-_LAST_WRITES = 5.0
+_CACHED_EXECUTIONS = 32
+"""How many executions are kept, so that each call reads only the new part of their history."""
+_REPORT_TIMEOUT = 5.0
 """How long an outcome is still offered to a server that fails, once the worker has to stop."""
 
 _Scope = Cancellation | anyio.CancelScope
@@ -67,12 +67,12 @@ _calling: contextvars.ContextVar["Activities | None"] = contextvars.ContextVar(
 class Activities:
     def __init__(
         self,
-        server: Server,
-        courier: Courier,
+        server: TemporalServer,
+        client: RunClient,
         settings: Settings,
         raised: Callable[[Call, BaseException], None],
     ) -> None:
-        self._server, self._courier, self._raised = server, courier, raised
+        self._server, self._client, self._raised = server, client, raised
         self._catalog, self._caller = settings.catalog, settings.caller
         self._cipher = settings.cipher
         self._digests = {
@@ -80,9 +80,9 @@ class Activities:
         }
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._borrowed = 0
-        self._executions: OrderedDict[Address, tuple[Execution, asyncio.Lock]] = OrderedDict()
+        self._executions: OrderedDict[ExecutionId, tuple[Execution, asyncio.Lock]] = OrderedDict()
         self._scopes: dict[_Scope, float] = {}
-        """Each with the time that it has left after an abort."""
+        """The scopes that `abort` cancels, each with the seconds that it then has left."""
         self._working: set[asyncio.Task[RawValue | None]] = set()
         self.draining = self._aborting = False
 
@@ -110,17 +110,17 @@ class Activities:
             del self._scopes[scope]
 
     @asynccontextmanager
-    async def lending(self) -> AsyncIterator[None]:
+    async def slot_released(self) -> AsyncIterator[None]:
         """A step that waits for another run gives up its slot, or the two could wait for ever."""
         lent = _calling.get() is self
         if lent:
-            self._give()
+            self._release_slot()
         try:
             yield
         finally:
             self._borrowed += lent
 
-    def _give(self) -> None:
+    def _release_slot(self) -> None:
         if self._borrowed:
             self._borrowed -= 1
         else:
@@ -133,10 +133,10 @@ class Activities:
         work = asyncio.create_task(self._work(job, scope))
         self._working.add(work)
         work.add_done_callback(self._working.discard)
-        pulse = (info.heartbeat_timeout or timedelta(seconds=8)).total_seconds() / 4
+        interval = (info.heartbeat_timeout or timedelta(seconds=8)).total_seconds() / 4
         while not work.done():
             try:
-                if not (await asyncio.wait([work], timeout=pulse))[0]:
+                if not (await asyncio.wait([work], timeout=interval))[0]:
                     activity.heartbeat(True)
             except asyncio.CancelledError:
                 # A rollback lets running steps finish. Only a lost lease stops one.
@@ -161,51 +161,53 @@ class Activities:
         raise failure  # With no context, since Temporal logs a failure and stores it in the clear.
 
     async def _work(self, job: wire.Job, scope: _Scope) -> RawValue | None:
-        """`None` if the outcome has been reported."""
+        """Return the activity's result, or `None` if the outcome has been reported already."""
         if self.draining:
             raise _declined()
         if isinstance(job, wire.Perform):
             assert isinstance(scope, Cancellation)
             return await self._perform(job, scope)
         async with self._abortable(scope):
-            return wire.pack(await self._errand(job))
+            return wire.pack(await self._do_internal_job(job))
         raise _declined()
 
-    async def _errand(self, job: wire.Job) -> object:
+    async def _do_internal_job(self, job: wire.Job) -> object:
         if isinstance(job, wire.Recall):
-            data = (await Execution(self._server, job.previous).read()).journal.dump()
-            return await anyio.to_thread.run_sync(wire.Piece.of, data, job.offset)
+            data = (await Execution(self._server, job.previous).read()).run.dump()
+            return await anyio.to_thread.run_sync(wire.StateChunk.of, data, job.offset)
         if isinstance(job, wire.Review):
             return await self._review(job)
         if isinstance(job, wire.CancelRoot):
             with suppress(InvalidState, RunNotFound):
-                await self._courier.send(job.root, Cancel())
+                await self._client.send(job.root, Cancel())
         elif isinstance(job, wire.Deliver):
             state = (await self._read(lambda found: found.state.messages >= job.serial)).state
             for message in [found for found in state.outgoing if found.serial == job.serial]:
-                await self._courier.deliver(state, message)
+                await self._client.deliver(state, message)
         else:
-            await self._courier.release((await Execution(self._server, _here()).read()).state)
+            await self._client.release(
+                (await Execution(self._server, _current_execution()).read()).state
+            )
         return None
 
     async def _review(self, job: wire.Review) -> Revised | None:
         if job.graph in self._digests.values():
             return None
-        state = (await Execution(self._server, _here()).read()).state
+        state = (await Execution(self._server, _current_execution()).read()).state
         graph = self._catalog.check(state)
         return None if graph is None else Revised(graph)
 
     async def _read(self, enough: Callable[[Execution], bool]) -> Execution:
-        """This activity's execution, up to something that is known to be in its history."""
-        address = _here()
+        """Read this activity's execution until it has `enough`, which its history must hold."""
+        address = _current_execution()
         if address not in self._executions:
             self._executions[address] = (Execution(self._server, address), asyncio.Lock())
         self._executions.move_to_end(address)
         execution, lock = self._executions[address]
-        if len(self._executions) > _REMEMBERED:
+        if len(self._executions) > _CACHED_EXECUTIONS:
             self._executions.popitem(last=False)
         async with lock:
-            while not (hasattr(execution, "journal") and enough(execution)):
+            while not (hasattr(execution, "run") and enough(execution)):
                 if execution.closed:
                     raise _declined()
                 try:
@@ -234,17 +236,22 @@ class Activities:
                         attempt.cancellation = scope
                         outcome = await self._caller.run(attempt)
                 finally:
-                    self._give()
+                    self._release_slot()
         except BaseException as error:
             if not began:
                 raise
-            log(logging.ERROR, "A call broke off", run_id=_here().workflow_id, exc_info=error)
+            log(
+                logging.ERROR,
+                "A call broke off",
+                run_id=_current_execution().workflow_id,
+                exc_info=error,
+            )
         if attempt is None or not began:
             raise _declined()
         if isinstance(outcome, Cut) and self._aborting:
             outcome = Cut(job.task, job.serial, crash=False)
         try:
-            async with self._abortable(anyio.CancelScope(), _LAST_WRITES):
+            async with self._abortable(anyio.CancelScope(), _REPORT_TIMEOUT):
                 await self._report(job, attempt, outcome)
         except Exception as error:  # Temporal times the activity out, and the machine hears of it.
             id = attempt.call.run_id
@@ -283,7 +290,7 @@ class Activities:
         return attempt
 
     async def _restored(self, undo: Call) -> Call:
-        """The compensation of a step that did happen, but whose value the run had no room for."""
+        """Complete the call that undoes a step whose result the run had no room to store."""
         state = (await self._read(lambda found: undo.task in found.calls)).state
         done = state.tasks[state.tasks[undo.task].of]
         node = state.node(done)
@@ -299,23 +306,23 @@ class Activities:
         what = f"what {'each= of ' * (call.role == PLAN)}step {call.step!r} returned"
         try:
             raw = wire.checked(outcome, what, self._server.max_payload)
-            if (weight := room.weight(outcome)) > job.allowance and not await _persist(
+            if (weight := limits.weight(outcome)) > job.allowance and not await retry(
                 partial(self._reserve, weight)
             ):
-                raise PayloadError(f"{what} {room.FULL}")
+                raise PayloadError(f"{what} {limits.FULL}")
         except PayloadError as error:
             raw = wire.pack(_without_result(attempt, error))
         if attempt.exception is not None:
             self._raised(call, attempt.exception)
-        counted = await _persist(partial(self._found, partial(self._handle().complete, raw)))
+        counted = await retry(partial(self._found, partial(self._handle().complete, raw)))
         if counted or isinstance(outcome, Cut):
             return
         if proves_effect(outcome):
             # The lease was lost, or the workflow terminated. A success still proves an effect.
-            await _persist(partial(self._courier.send, call.run_id, outcome))
+            await retry(partial(self._client.send, call.run_id, outcome))
 
     async def _reserve(self, weight: int) -> bool:
-        here, granted = _here(), True
+        here, granted = _current_execution(), True
         handle = self._server.client.get_workflow_handle(here.workflow_id, run_id=here.run_id)
 
         async def ask() -> None:
@@ -352,18 +359,9 @@ def _without_result(attempt: Attempt, error: PayloadError) -> Outcome:
     return unstorable(attempt, error)
 
 
-async def _persist(action: Callable[[], Awaitable[bool]]) -> bool:
-    while True:
-        try:
-            return await action()
-        except StoreError as error:
-            log(logging.WARNING, "Temporal failed, and is being retried: %s", error)
-            await anyio.sleep(1)
-
-
-def _here() -> Address:
+def _current_execution() -> ExecutionId:
     info = activity.info()
-    return Address(info.workflow_id or "", info.workflow_run_id or "")
+    return ExecutionId(info.workflow_id or "", info.workflow_run_id or "")
 
 
 def _refusal(kind: str, why: str, pause: timedelta | None = None) -> ApplicationError:

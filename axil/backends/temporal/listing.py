@@ -10,7 +10,7 @@ from typing import Any, cast, get_args
 from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
 
 from axil.backends.temporal import wire
-from axil.backends.temporal.server import Server
+from axil.backends.temporal.server import TemporalServer
 from axil.core.engine import Query
 from axil.errors import Blocked
 from axil.machine.state import Status
@@ -36,7 +36,9 @@ def starts(field: str, text: str) -> str:
     return f"{field} STARTS_WITH '{plain}'" if plain else f"{field} IS NOT NULL"
 
 
-async def executions(server: Server, saga: str | None, *terms: str) -> list[WorkflowExecution]:
+async def executions(
+    server: TemporalServer, saga: str | None, *terms: str
+) -> list[WorkflowExecution]:
     """Of one saga or all, that meet every term."""
     query = " AND ".join([starts("TaskQueue", server.queue(saga or "")), *terms])
     with server.errors():
@@ -47,13 +49,13 @@ async def executions(server: Server, saga: str | None, *terms: str) -> list[Work
         ]
 
 
-async def open_counts(server: Server) -> dict[str, int]:
+async def open_counts(server: TemporalServer) -> dict[str, int]:
     found = await executions(server, None, "ExecutionStatus = 'Running'")
     return Counter([await _memo(execution, wire.STATUS) or "running" for execution in found])
 
 
 async def candidates(
-    server: Server, query: Query, recent: list[Key], now: float
+    server: TemporalServer, query: Query, recent: list[Key], now: float
 ) -> AsyncGenerator[Key, None]:
     """The runs that may match, newest first. Some may come twice.
 

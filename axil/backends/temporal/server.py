@@ -1,11 +1,13 @@
-"""From a URL to a Temporal server, and from its errors to axil's."""
+"""Connects to the Temporal server that a URL names, and turns its errors into axil's."""
 
 import asyncio
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
+from typing import TypeVar
 from urllib.parse import unquote_plus
 
 import attrs
@@ -17,15 +19,19 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from axil.backends.temporal import wire
+from axil.core.backoff import persist
 from axil.core.cipher import Cipher
+from axil.core.logs import log
 from axil.core.urls import Url, join_server
 from axil.errors import ConfigurationError, StoreError
 
-_PATIENCE = 10.0
-"""For an address that neither answers nor refuses."""
-_FORM = "Write temporal://host:7233/namespace, with ?tls=true or ?task_queue=name if needed."
+T = TypeVar("T")
+
+_CONNECT_TIMEOUT = 10.0
+"""Seconds to wait for an address that neither answers nor refuses."""
+_URL_HINT = "Write temporal://host:7233/namespace, with ?tls=true or ?task_queue=name if needed."
 _IMPORTED_IN = os.getpid()
-_TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 @cache
@@ -35,7 +41,7 @@ def _runtime_of(pid: int) -> Runtime:
 
 
 @attrs.frozen(kw_only=True)
-class Target:
+class TemporalTarget:
     address: str
     namespace: str
     task_queue: str
@@ -51,16 +57,16 @@ class Target:
         tls: bool | TLSConfig | None,
         api_key: str | None,
         client: Client | None,
-    ) -> "Target":
+    ) -> "TemporalTarget":
         parts = Url.parse(url)
         servers = parts.servers(7233)
         # With a slash before the @, the text could be a host and a path as well as a key.
         if servers is None or len(servers) > 1 or "/" in parts.login:
-            raise ConfigurationError(f"The URL's host or port is malformed. {_FORM}")
+            raise ConfigurationError(f"The URL's host or port is malformed. {_URL_HINT}")
         query, namespace = dict(parts.options(unquote_plus)), parts.path.strip("/")
         if query.keys() - {"tls", "task_queue"} or "#" in url or {"/", "@"} & set(namespace):
-            raise ConfigurationError(f"The URL has a part that means nothing here. {_FORM}")
-        if tls is None and "tls" in query and (tls := _TRUTH.get(query["tls"].lower())) is None:
+            raise ConfigurationError(f"The URL has a part that means nothing here. {_URL_HINT}")
+        if tls is None and "tls" in query and (tls := _BOOLEANS.get(query["tls"].lower())) is None:
             raise ConfigurationError("In the URL, tls is true or false.")
         api_key = (api_key or parts.password or parts.user).strip() or None
         if api_key is not None and not (api_key.isascii() and api_key.isprintable()):
@@ -76,7 +82,7 @@ class Target:
                 )
             address, namespace = client.service_client.config.target_host, client.namespace
         elif not servers:
-            raise ConfigurationError(f"The URL has no host. {_FORM}")
+            raise ConfigurationError(f"The URL has no host. {_URL_HINT}")
         else:
             address = join_server(*servers[0]).lower()
         return cls(
@@ -89,22 +95,29 @@ class Target:
         )
 
 
-class Server:
+class TemporalServer:
     client: Client
 
-    def __init__(self, target: Target, cipher: Cipher) -> None:
+    def __init__(self, target: TemporalTarget, cipher: Cipher) -> None:
         self.target, self._cipher = target, cipher
-        self.max_payload = wire.MAX_SEALED if cipher else wire.MAX_PAYLOAD
+        self.max_payload = wire.MAX_ENCRYPTED if cipher else wire.MAX_PAYLOAD
 
     async def connect(self) -> None:
         target = self.target
         try:
-            async with asyncio.timeout(_PATIENCE):
-                config = (await self._client()).config()
+            async with asyncio.timeout(_CONNECT_TIMEOUT):
+                client = target.client or await Client.connect(
+                    target.address,
+                    namespace=target.namespace,
+                    tls=target.tls,
+                    api_key=target.api_key,
+                    runtime=None if os.getpid() == _IMPORTED_IN else _runtime_of(os.getpid()),
+                )
+                config = client.config()
                 codec = config["data_converter"].payload_codec
-                self._seal = wire.Seal(codec, self._cipher)
+                self._codec = wire.EncryptingCodec(codec, self._cipher)
                 config["data_converter"] = wire.converter(codec, self._cipher)
-                config["plugins"] = []  # They have had their say, and could undo the converter.
+                config["plugins"] = []  # They have run already, and could replace the converter.
                 self.client = Client(**config)
                 await self.probe()
                 return
@@ -120,17 +133,7 @@ class Server:
     async def probe(self) -> None:
         await self.client.workflow_service.describe_namespace(
             DescribeNamespaceRequest(namespace=self.target.namespace),
-            timeout=timedelta(seconds=_PATIENCE),
-        )
-
-    async def _client(self) -> Client:
-        target = self.target
-        return target.client or await Client.connect(
-            target.address,
-            namespace=target.namespace,
-            tls=target.tls,
-            api_key=target.api_key,
-            runtime=None if os.getpid() == _IMPORTED_IN else _runtime_of(os.getpid()),
+            timeout=timedelta(seconds=_CONNECT_TIMEOUT),
         )
 
     def queue(self, saga: str) -> str:
@@ -145,8 +148,8 @@ class Server:
                 return None
             raise self.failure(error) from None
 
-    async def unseal(self, payload: Payload) -> RawValue:
-        return RawValue((await self._seal.decode([payload]))[0])
+    async def decode(self, payload: Payload) -> RawValue:
+        return RawValue((await self._codec.decode([payload]))[0])
 
     def failure(self, error: BaseException) -> StoreError:
         cause = str(error).partition("\n\nStack backtrace:")[0] or "it did not answer in time"
@@ -166,3 +169,9 @@ class Server:
 
 def is_missing(error: BaseException) -> bool:
     return isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND
+
+
+async def retry(action: Callable[[], Awaitable[T]]) -> T:
+    """Repeat the action for as long as the server fails."""
+    message = "Temporal failed, and is being retried: %s"
+    return await persist(action, lambda error: log(logging.WARNING, message, error))

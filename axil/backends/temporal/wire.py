@@ -23,16 +23,16 @@ from temporalio.exceptions import ApplicationError
 
 from axil.core.cipher import Cipher
 from axil.errors import PayloadError
-from axil.machine import Call, Event, Graph, Started, State, Value
+from axil.machine import Call, Event, Graph, State, Value
 
 MAX_PAYLOAD: Final = 2**21 - 2**14
 """Temporal's 2 MiB, less room for metadata and a change of envelope."""
-MAX_SEALED: Final = MAX_PAYLOAD * 3 // 4
+MAX_ENCRYPTED: Final = MAX_PAYLOAD * 3 // 4
 """The same with encryption, whose output is base64."""
 INLINE: Final = 2**15
 """Up to this size values are copied to where they are needed. Beyond it they are looked up."""
 
-_SEALED: Final = b"binary/axil-encrypted"
+_ENCRYPTED: Final = b"binary/axil-encrypted"
 _CHUNK: Final = 2**17
 
 IN_MARK: Final[Value] = []
@@ -52,14 +52,14 @@ BLOCKED: Final = "Blocked"
 DECLINED: Final = "Declined"
 
 
-class Address(Struct, frozen=True, array_like=True):
+class ExecutionId(Struct, frozen=True, array_like=True):
     """One execution of a workflow. Without `run_id`, the latest."""
 
     workflow_id: str
     run_id: str = ""
 
 
-class Record(Struct, array_like=True):
+class Turn(Struct, array_like=True):
     """Events, and then a tick with `slots`, all at one time.
 
     An event that the history already holds is named, by the id of its activity or its update.
@@ -75,9 +75,9 @@ class Start(Struct, array_like=True):
 
     id: str
     graph: Graph | None = None
-    previous: Address | None = None
+    previous: ExecutionId | None = None
     state: bytes | None = None
-    """What `previous` left. If that is too large it is absent, and is recalled in pieces."""
+    """What `previous` left. If that is too large it is absent, and is recalled in chunks."""
     event: Event | None = None
     """`Started`, or what a follow-up was started for."""
     frozen: bool = False
@@ -85,15 +85,11 @@ class Start(Struct, array_like=True):
     upgrade: bool = False
     """Whether `event` meets the present rules, whatever rules the run has had so far."""
 
-    @classmethod
-    def of(cls, graph: Graph, started: Started) -> "Start":
-        return cls(started.id, graph, event=started)
-
 
 class _Job(Struct, array_like=True, kw_only=True):
     """An activity's input."""
 
-    page: list[Record] = []
+    page: list[Turn] = []
     """The records that have not been published yet."""
 
 
@@ -130,24 +126,24 @@ class Release(_Job, tag="release"):
 
 
 class Recall(_Job, tag="recall"):
-    previous: Address
+    previous: ExecutionId
     offset: int
 
 
 Job = Perform | Deliver | CancelRoot | Review | Release | Recall
 
 
-class Piece(Struct, array_like=True):
+class StateChunk(Struct, array_like=True):
     """A part of a state, compressed: the errors of many items are large, and much alike."""
 
     data: bytes
     last: bool
 
     @classmethod
-    def of(cls, state: bytes, offset: int) -> "Piece":
+    def of(cls, state: bytes, offset: int) -> "StateChunk":
         """As much from `offset` on as fits into a payload."""
         packer, data = zlib.compressobj(1), bytearray()
-        while offset < len(state) and len(data) < MAX_SEALED - 2 * _CHUNK:
+        while offset < len(state) and len(data) < MAX_ENCRYPTED - 2 * _CHUNK:
             data += packer.compress(state[offset : offset + _CHUNK])
             data += packer.flush(zlib.Z_SYNC_FLUSH)
             offset += _CHUNK
@@ -168,7 +164,7 @@ class Reply(Struct, array_like=True):
 class End(Struct, array_like=True):
     """A workflow's result."""
 
-    page: list[Record]
+    page: list[Turn]
     state: bytes | None
     """If it is small, so that whoever waits needs no other read."""
 
@@ -217,8 +213,8 @@ def checked(value: object, what: str, limit: int) -> RawValue:
     return raw
 
 
-class Seal(PayloadCodec):
-    """What is done to every payload on its way to the server, and undone on its way back.
+class EncryptingCodec(PayloadCodec):
+    """Encrypts axil's payloads if there is a key, and then applies the client's own codec.
 
     It hides the serialization context from a client's own codec, because the payloads of a
     workflow and of its activities are all read back from one history.
@@ -232,7 +228,7 @@ class Seal(PayloadCodec):
             seal = self._cipher.seal
             # The others hold only ids, times and statuses, which a listing needs without a key.
             payloads = [
-                Payload(metadata={"encoding": _SEALED}, data=seal(payload.SerializeToString()))
+                Payload(metadata={"encoding": _ENCRYPTED}, data=seal(payload.SerializeToString()))
                 if is_ours(RawValue(payload))
                 else payload
                 for payload in payloads
@@ -243,7 +239,7 @@ class Seal(PayloadCodec):
         """Raises `Blocked` without the right key."""
         return [
             Payload.FromString(self._cipher.open(payload.data))
-            if payload.metadata.get("encoding") == _SEALED
+            if payload.metadata.get("encoding") == _ENCRYPTED
             else payload
             for payload in (payloads if self._inner is None else await self._inner.decode(payloads))
         ]
@@ -254,10 +250,10 @@ class _Failures(DefaultFailureConverter):
         self, exception: BaseException, payload_converter: PayloadConverter, failure: Failure
     ) -> None:
         super().to_failure(exception, payload_converter, failure)
-        if isinstance(exception, ApplicationError):  # A verdict, which must not read as a crash.
+        if isinstance(exception, ApplicationError):  # It is an outcome, and not a crash.
             failure.stack_trace = ""
 
 
 def converter(codec: PayloadCodec | None, cipher: Cipher) -> DataConverter:
-    seal = Seal(codec, cipher) if codec or cipher else None
-    return DataConverter(payload_codec=seal, failure_converter_class=_Failures)
+    outer = EncryptingCodec(codec, cipher) if codec or cipher else None
+    return DataConverter(payload_codec=outer, failure_converter_class=_Failures)

@@ -17,15 +17,18 @@ from temporalio.worker import (
 
 from axil import machine
 from axil.backends.temporal.activities import Activities
-from axil.backends.temporal.server import Server
-from axil.backends.temporal.workflow import Host, SagaWorkflow
+from axil.backends.temporal.server import TemporalServer
+from axil.backends.temporal.workflow import SagaWorkflow, WorkerContext
 from axil.core.engine import Settings
 from axil.errors import ConfigurationError, StoreError
 
-_LAST_WORDS = 5.0
-"""How long a worker with nothing in hand gets to take its leave of a server that may be down."""
+_SHUTDOWN_TIMEOUT = 5.0
+"""Seconds that an idle worker gets to shut down, since the server may be unreachable."""
 _SETTLE = 0.25
-"""The last outcomes cause workflow tasks. One that meets a closing poll has to time out."""
+"""Seconds to wait for the workflow tasks that the last outcomes cause, before polls are closed.
+
+A task that is handed to a closing poll has to time out.
+"""
 _RESTART, _WATCH = 1.0, 5.0
 _WORKFLOW_TASKS = 100
 
@@ -34,11 +37,11 @@ def _name(saga: str) -> str:
     return f"Temporal worker of {saga!r}"
 
 
-class _Hosting(Interceptor):
-    def __init__(self, host: Host) -> None:
+class _ContextInterceptor(Interceptor):
+    def __init__(self, context: WorkerContext) -> None:
         class Inbound(WorkflowInboundInterceptor):
             async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
-                workflow.instance().host = host
+                workflow.instance().context = context
                 return await super().execute_workflow(input)
 
         self._inbound = Inbound
@@ -50,13 +53,17 @@ class _Hosting(Interceptor):
 
 
 class Workers:
-    """One for each saga. It has the workflows too, so the server hands it their calls eagerly."""
+    """A worker for each saga. Each runs the workflows too, so it is handed their calls eagerly."""
 
     def __init__(
-        self, server: Server, settings: Settings, activities: Activities, host: Host
+        self,
+        server: TemporalServer,
+        settings: Settings,
+        activities: Activities,
+        context: WorkerContext,
     ) -> None:
         self._server, self._settings = server, settings
-        self._activities, self._host = activities, host
+        self._activities, self._context = activities, context
         self._threads = ThreadPoolExecutor(_WORKFLOW_TASKS, "axil-workflow")
         self._workers: dict[str, Worker] = {}
         self._tasks: list[asyncio.Task[None]] = []
@@ -75,17 +82,17 @@ class Workers:
             self._tasks.append(asyncio.create_task(self._supervise(saga)))
 
     def _worker(self, saga: str) -> Worker:
-        lease = self._host.lease
+        lease = self._context.lease
         return Worker(
             self._server.client,
             task_queue=self._server.queue(saga),
             build_id=f"axil-{machine.VERSION}",
             workflows=[SagaWorkflow],
             activities=[self._activities.handle],
-            interceptors=[_Hosting(self._host)],
+            interceptors=[_ContextInterceptor(self._context)],
             workflow_task_executor=self._threads,
             max_concurrent_workflow_tasks=_WORKFLOW_TASKS,
-            # The spare half is for errands, and for runs that steps are waiting for.
+            # The spare half is for internal jobs, and for runs that steps are waiting for.
             max_concurrent_activities=2 * self._settings.concurrency,
             # Each open poll of a worker that has frozen delays a call by a lease.
             activity_task_poller_behavior=PollerBehaviorAutoscaling(initial=2),
@@ -136,7 +143,7 @@ class Workers:
         running, self._tasks = self._tasks, []
         stopping = [asyncio.create_task(worker.shutdown()) for worker in self._workers.values()]
         if running:
-            await asyncio.wait(running, timeout=_LAST_WORDS)
+            await asyncio.wait(running, timeout=_SHUTDOWN_TIMEOUT)
         for task in stopping:
             task.cancel()
         self._threads.shutdown(wait=False)

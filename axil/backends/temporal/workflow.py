@@ -1,4 +1,4 @@
-"""The one workflow. It feeds the machine, and turns its calls and timers into Temporal's.
+"""The only workflow. It feeds the machine, and turns its calls and timers into Temporal's.
 
 It holds no rule of sagas and no user code. Each turn applies what has happened, ticks, and
 publishes a record of both in the history: inside an activity's input or the workflow's result if
@@ -20,9 +20,9 @@ from temporalio import exceptions, workflow
 from temporalio.common import RawValue, RetryPolicy
 
 from axil import machine
-from axil.backends.temporal import room, wire
-from axil.backends.temporal.journal import Journal
-from axil.backends.temporal.wire import Address, Record, Reply, Start
+from axil.backends.temporal import limits, wire
+from axil.backends.temporal.run import WorkflowRun
+from axil.backends.temporal.wire import ExecutionId, Reply, Start, Turn
 from axil.core.identity import digest
 from axil.errors import InvalidState, PayloadError
 from axil.machine import Call, Cancel, Cut, Event, Failure, Graph, Raised, Revised, Sent, flow
@@ -47,14 +47,14 @@ def graph_digest(graph: Graph) -> str:
 
 
 @attrs.frozen
-class Host:
+class WorkerContext:
     """The worker that a workflow is on. Nothing here bears on which commands it issues."""
 
     lease: float = 8.0
     rested: Callable[[str], object] = lambda id: None
-    """Told of a run that is at rest while its workflow stays open."""
+    """Is called when a run is at rest while its workflow stays open."""
     moved: Callable[[machine.Progress], object] = lambda run: None
-    """Told of each change of a run's status, and not again in a replay."""
+    """Is called at each change of a run's status, except in a replay."""
 
 
 @attrs.define
@@ -65,29 +65,29 @@ class _Arrival:
 
 
 @attrs.define
-class _Offer:
+class _ScheduledCall:
     call: Call
     handle: workflow.ActivityHandle[Any]
     made: int
-    """The length of the history then, which tells one workflow task from the next."""
+    """The history's length when the call was scheduled, which identifies that workflow task."""
     withdrawn: bool = False
 
 
 @workflow.defn(dynamic=True, sandboxed=False)
 class SagaWorkflow:
-    host = Host()
+    context = WorkerContext()
 
     @workflow.init
     def __init__(self, args: Sequence[RawValue]) -> None:
         self._start: Start = wire.unpack(args[0], Start)
-        self._room = room.Room(wire.size(args[0]))
+        self._budget = limits.SizeBudget(wire.size(args[0]))
         self._inbox: list[_Arrival] = []
-        self._page: list[Record] = []
-        self._calls: dict[str, _Offer] = {}
-        self._errands = self._activities = self._turns = 0
+        self._page: list[Turn] = []
+        self._calls: dict[str, _ScheduledCall] = {}
+        self._internal_jobs = self._activities = self._turns = 0
         self._alarm: tuple[float, asyncio.Task[None]] | None = None
         self._now = 0.0
-        self._stirred = self._cancelled = self._sending = self._has_released = False
+        self._has_input = self._cancelled = self._sending = self._has_released = False
         self._released: bool = self._start.released
         self._shown: str | None = None
 
@@ -102,41 +102,45 @@ class SagaWorkflow:
 
     @send.validator
     def _admit(self, raw: RawValue) -> None:
-        if not self._room.fits(room.weight(wire.unpack(raw, Event))):
-            raise exceptions.ApplicationError(room.FULL, type=PayloadError.__name__)
+        if not self._budget.fits(limits.weight(wire.unpack(raw, Event))):
+            raise exceptions.ApplicationError(limits.FULL, type=PayloadError.__name__)
 
     @workflow.update(name=wire.RESERVE)
     def reserve(self, activity: str, size: int) -> bool:
-        return activity not in self._calls or self._room.reserve(activity, size)
+        return activity not in self._calls or self._budget.reserve(activity, size)
 
     @workflow.signal(name=wire.RELEASE)
     def release(self) -> None:
-        """The parent has ended, so this child can go the way of retention with it."""
-        self._released = self._stirred = True
+        """The parent has ended, so this child may close and be deleted by retention."""
+        self._released = self._has_input = True
 
     def _arrive(
         self, event: Event, source: str | None = None, reply: "asyncio.Future[Reply] | None" = None
     ) -> None:
-        self._room.used += room.weight(event)
+        self._budget.used += limits.weight(event)
         self._inbox.append(_Arrival(event, source, reply))
-        self._stirred = True
+        self._has_input = True
 
     @workflow.run
     async def run(self, args: Sequence[RawValue]) -> RawValue:
         start, at = self._start, workflow.info().workflow_start_time.timestamp()
         carried = start.state if start.graph or start.state else await self._recall()
-        self._journal = Journal.open(start, carried, at)
-        self._state = self._journal.state
+        self._run = WorkflowRun.open(start, carried, at)
+        self._state = self._run.state
         self._digest = graph_digest(self._state.graph)
-        self._inherited = self._waste()
+        self._initial_overhead = self._overhead()
         while True:
             self._turn()
-            if self._calls or self._errands or not (self._over() or self._crowded()):
+            if (
+                self._calls
+                or self._internal_jobs
+                or not (self._is_finished() or self._should_continue_as_new())
+            ):
                 self._publish()
-                await self._until(lambda: self._stirred or self._newly_cancelled())
+                await self._until(lambda: self._has_input or self._newly_cancelled())
                 continue
-            await self._until(lambda: self._stirred or workflow.all_handlers_finished())
-            if not (self._stirred or self._newly_cancelled()):
+            await self._until(lambda: self._has_input or workflow.all_handlers_finished())
+            if not (self._has_input or self._newly_cancelled()):
                 return self._close()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
@@ -156,21 +160,23 @@ class SagaWorkflow:
             handle = self._schedule("axil: recall", wire.Recall(self._start.previous, len(data)))
             await self._until(handle.done)
             if handle.exception() is None:
-                piece: wire.Piece = wire.unpack(handle.result(), wire.Piece)
-                data += piece.read()
-                if piece.last:
-                    self._room.used += len(data)
+                chunk: wire.StateChunk = wire.unpack(handle.result(), wire.StateChunk)
+                data += chunk.read()
+                if chunk.last:
+                    self._budget.used += len(data)
                     return bytes(data)
 
     def _turn(self) -> None:
-        state, self._stirred = self._state, False
+        state, self._has_input = self._state, False
         now = self._now = max(self._now, workflow.time())
         if self._newly_cancelled():
             self._cancelled = True
             if state.parent is None:
                 self._inbox.insert(0, _Arrival(Cancel()))
             else:
-                self._errand("axil: cancel the root", wire.CancelRoot(state.parent.root))
+                self._start_internal_job(
+                    "axil: cancel the root", wire.CancelRoot(state.parent.root)
+                )
         self._turns += 1
         # A patch is decided once for each name. With one for each turn, a run under older rules
         # replays as it was, and is upgraded in its first new turn.
@@ -181,24 +187,24 @@ class SagaWorkflow:
         if state.graph is not graph:
             self._digest = graph_digest(state.graph)
         # Activities do not outlive their execution, so none starts once it is time for the next.
-        active = not (self._journal.frozen or self._crowded())
-        slots = room.MAX_CALLS - len(self._calls) if active else 0
-        calls = self._journal.tick(now, slots)
-        self._page.append(Record(now, events, slots))
+        active = not (self._run.frozen or self._should_continue_as_new())
+        slots = limits.MAX_CALLS - len(self._calls) if active else 0
+        calls = self._run.tick(now, slots)
+        self._page.append(Turn(now, events, slots))
         self._perform(calls)
         withdrawn = self._withdraw()
         if active:
-            self._send_on()
+            self._send_outgoing()
         self._set_alarm(machine.wake_at(state) if withdrawn else now)
-        if state.status != self._journal.told:
-            self._journal.told = state.status
+        if state.status != self._run.reported_status:
+            self._run.reported_status = state.status
             if not workflow.unsafe.is_replaying():
-                self.host.moved(machine.Progress.of(state))
+                self.context.moved(machine.Progress.of(state))
 
     def _apply(self, arrival: _Arrival) -> bool:
         """False if the machine refused the event."""
         try:
-            reply = Reply(self._journal.apply(arrival.event, self._now))
+            reply = Reply(self._run.apply(arrival.event, self._now))
         except InvalidState as error:
             reply = Reply(False, type(error).__name__, str(error))
             if arrival.reply is None:
@@ -208,41 +214,48 @@ class SagaWorkflow:
         return reply.refusal is None
 
     def _perform(self, calls: list[Call]) -> None:
-        small = calls and self._room.used <= wire.INLINE
+        small = calls and self._budget.used <= wire.INLINE
         results = dict(machine.Progress.of(self._state)) if small else {}
         for call in calls:
             job = wire.Perform(
-                call.task, call.serial, self._digest, self._room.allowance, self._confirms(call)
+                call.task, call.serial, self._digest, self._budget.allowance, self._confirms(call)
             )
             if small:
-                size = self._room.used + len(wire.encode(call.error))
+                size = self._budget.used + len(wire.encode(call.error))
                 if size <= wire.INLINE and size * len(calls) <= _MAX_COMMANDS:
                     job.call, job.results = call, results
             name = _VERBS.get(call.role, f"{call.role} ") + call.step
             item = "" if call.item is None else f"item {call.item}, "
             handle = self._schedule(name, job, _OFFER_ONCE, f"{item}attempt {call.attempt}")
             id = str(self._activities)
-            self._calls[id] = _Offer(call, handle, _events())
+            self._calls[id] = _ScheduledCall(call, handle, _events())
             handle.add_done_callback(partial(self._performed, id))
 
     def _confirms(self, call: Call) -> bool:
-        """Each open poll of a frozen worker swallows a call. Those must not count as crashes."""
+        """Whether the worker must prove that it began the call.
+
+        Each open poll of a frozen worker swallows a call, and those must not count as crashes.
+        """
         return self._state.tasks[call.task].cuts > 0
 
     def _performed(self, id: str, handle: "asyncio.Future[RawValue]") -> None:
         offer = self._calls.pop(id)
-        self._room.free(id)
-        call, error = (
-            offer.call,
-            asyncio.CancelledError() if handle.cancelled() else handle.exception(),
-        )
+        self._budget.free(id)
+        call = offer.call
+        error = asyncio.CancelledError() if handle.cancelled() else handle.exception()
         if error is None and wire.is_ours(handle.result()):
             self._arrive(wire.unpack(handle.result(), Event), id)
         elif offer.withdrawn and _never_began(error):
             failure = Failure("Abandoned", "the step was given up", step=call.step)
             self._arrive(Raised(call.task, call.serial, failure, NOTHING, False, called=False))
         else:
-            self._arrive(Cut(call.task, call.serial, not (self._confirms(call) and _silent(error))))
+            self._arrive(
+                Cut(
+                    call.task,
+                    call.serial,
+                    not (self._confirms(call) and _never_sent_heartbeat(error)),
+                )
+            )
 
     def _withdraw(self) -> bool:
         """Take back halted calls that no worker has begun. A worker lets the others finish.
@@ -260,22 +273,22 @@ class SagaWorkflow:
                     offer.handle.cancel()
         return done
 
-    def _send_on(self) -> None:
+    def _send_outgoing(self) -> None:
         state = self._state
         if state.outgoing:
             if not self._sending:
                 message, self._sending = state.outgoing[0], True
                 name = f"axil: {type(message.event).__name__.lower()}"
-                self._errand(name, wire.Deliver(message.serial), message.run)
-        elif not self._has_released and self._over():
+                self._start_internal_job(name, wire.Deliver(message.serial), message.run)
+        elif not self._has_released and self._is_finished():
             self._has_released = True
             if any(task.child_status == "completed" for task in state.tasks):
-                self._errand("axil: release children", wire.Release())
+                self._start_internal_job("axil: release children", wire.Release())
 
-    def _errand(self, name: str, job: wire.Job, summary: str | None = None) -> None:
+    def _start_internal_job(self, name: str, job: wire.Job, summary: str | None = None) -> None:
         def done(handle: "asyncio.Future[RawValue]") -> None:
-            self._errands -= 1
-            self._stirred = True
+            self._internal_jobs -= 1
+            self._has_input = True
             succeeded = not handle.cancelled() and handle.exception() is None
             if isinstance(job, wire.Deliver):
                 self._sending = False
@@ -286,7 +299,7 @@ class SagaWorkflow:
                 if revised is not None:
                     self._inbox.insert(0, _Arrival(revised))
 
-        self._errands += 1
+        self._internal_jobs += 1
         self._schedule(name, job, _OFFER, summary).add_done_callback(done)
 
     def _schedule(
@@ -300,7 +313,7 @@ class SagaWorkflow:
             result_type=RawValue,
             activity_id=str(self._activities),
             start_to_close_timeout=_FOREVER,
-            heartbeat_timeout=timedelta(seconds=self.host.lease),
+            heartbeat_timeout=timedelta(seconds=self.context.lease),
             retry_policy=retry,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             summary=summary and summary[:80],
@@ -318,34 +331,36 @@ class SagaWorkflow:
         await workflow.sleep(max(until - workflow.time(), 0.001))
         self._now, self._alarm = max(self._now, until), None
         if self._state.graph.version > 1 and machine.expires(self._state, until):
-            self._errand("axil: review", wire.Review(self._digest))
+            self._start_internal_job("axil: review", wire.Review(self._digest))
         else:
-            self._stirred = True
+            self._has_input = True
 
-    def _over(self) -> bool:
+    def _is_finished(self) -> bool:
         state = self._state
         # Retention starts when a workflow closes, and the parent may yet have to undo this one.
         kept = state.parent is not None and state.status == "completed" and not self._released
         return state.status in machine.ENDED and not (state.outgoing or kept)
 
-    def _crowded(self) -> bool:
-        """Whether it is time to continue as new."""
-        if self._over():
+    def _should_continue_as_new(self) -> bool:
+        if self._is_finished():
             return False
-        return _events() > room.MAX_EVENTS or self._waste() - self._inherited > room.MAX_WASTE
+        return (
+            _events() > limits.MAX_EVENTS
+            or self._overhead() - self._initial_overhead > limits.MAX_OVERHEAD
+        )
 
-    def _waste(self) -> int:
-        return workflow.info().get_current_history_size() - self._room.used
+    def _overhead(self) -> int:
+        return workflow.info().get_current_history_size() - self._budget.used
 
     def _publish(self) -> None:
         """Put into the history what no activity's input has taken there."""
         state = self._state
-        status = "terminated" if self._journal.frozen else state.status
+        status = "terminated" if self._run.frozen else state.status
         if self._page or self._shown not in (None, status):
             self._show(status, {wire.PAGE: wire.pack(self._page)})
             self._page = []
         if state.status in machine.AT_REST and not workflow.unsafe.is_replaying():
-            self.host.rested(state.id)
+            self.context.rested(state.id)
 
     def _show(self, status: str, memo: dict[str, Any]) -> None:
         self._shown = status
@@ -353,12 +368,12 @@ class SagaWorkflow:
 
     def _close(self) -> RawValue:
         state, info = self._state, workflow.info()
-        data = self._journal.dump()
-        if not self._over():
+        data = self._run.dump()
+        if not self._is_finished():
             self._show(state.status, {wire.PAGE: wire.pack(self._page)})
-            here = Address(info.workflow_id, info.run_id)
+            here = ExecutionId(info.workflow_id, info.run_id)
             carried = data if len(data) <= _MAX_COMMANDS else None
-            start = Start(state.id, None, here, carried, None, self._journal.frozen, self._released)
+            start = Start(state.id, None, here, carried, None, self._run.frozen, self._released)
             workflow.continue_as_new(wire.pack(start), memo=wire.origin(state))
         if self._shown is not None:
             self._show(state.status, {})
@@ -376,7 +391,7 @@ def _events() -> int:
     return workflow.info().get_current_history_length()
 
 
-def _silent(error: BaseException | None) -> bool:
+def _never_sent_heartbeat(error: BaseException | None) -> bool:
     cause = error and error.__cause__
     return isinstance(cause, exceptions.TimeoutError) and not cause.last_heartbeat_details
 

@@ -1,8 +1,8 @@
 """How much a run may hold, so that its history stays below the 50 MB at which Temporal kills it.
 
 A run's values are carried into each of its executions, so their sum is limited. Whatever else a
-history gathers is shed by continuing as new. At worst a history holds `MAX_RUN`, `MAX_WASTE`, and
-the inputs and outcomes of `MAX_CALLS` calls.
+history gathers is shed by continuing as new. At worst a history holds `MAX_RUN`, `MAX_OVERHEAD`,
+and the inputs and outcomes of `MAX_CALLS` calls.
 """
 
 from typing import Final
@@ -11,9 +11,9 @@ from axil.backends.temporal import wire
 from axil.machine import Event
 
 MAX_RUN: Final = 24 * 2**20
-MAX_WASTE: Final = 4 * 2**20
+MAX_OVERHEAD: Final = 4 * 2**20
 MAX_EVENTS: Final = 4_000
-"""Temporal takes 51,200, but every read, and every worker that takes over, goes through all."""
+"""Temporal allows 51,200 events, but every read and every takeover replays all of them."""
 MAX_CALLS: Final = 200
 
 FULL: Final = (
@@ -22,28 +22,28 @@ FULL: Final = (
 )
 _TASK: Final = 100
 """About what the state needs for a step or an item and its compensation, beside their values."""
-_TRIFLE: Final = 2 * _TASK
+_ALWAYS_FITS: Final = 2 * _TASK
 
 
 def weight(event: Event) -> int:
-    """What the event may add to the state."""
+    """Return how many bytes the event may add to the state."""
     result = getattr(event, "result", None)
     values = result if isinstance(result, list) else [result]
     return sum(_TASK + len(value) for value in values if isinstance(value, bytes))
 
 
-class Room:
+class SizeBudget:
     def __init__(self, used: int) -> None:
         self.used = used
         self._reserved: dict[str, int] = {}
 
     @property
     def allowance(self) -> int:
-        """What a call may return unasked. Even a full run takes a `None` or an id."""
-        return wire.INLINE if self.fits(wire.INLINE) else _TRIFLE
+        """The bytes that a call may return without a reservation. A `None` or an id always fits."""
+        return wire.INLINE if self.fits(wire.INLINE) else _ALWAYS_FITS
 
     def fits(self, size: int) -> bool:
-        return size <= _TRIFLE or self.used + sum(self._reserved.values()) + size <= MAX_RUN
+        return size <= _ALWAYS_FITS or self.used + sum(self._reserved.values()) + size <= MAX_RUN
 
     def reserve(self, activity: str, size: int) -> bool:
         self.free(activity)

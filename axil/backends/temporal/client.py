@@ -1,4 +1,4 @@
-"""Getting things to runs: their start, control calls, messages and late successes."""
+"""Starts runs' workflows, and sends them control calls, messages and late successes."""
 
 import uuid
 from contextlib import suppress
@@ -15,10 +15,10 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from axil import errors, machine
-from axil.backends.temporal import reading, room, wire
+from axil.backends.temporal import limits, reading, wire
 from axil.backends.temporal.reading import Execution
-from axil.backends.temporal.server import Server, is_missing
-from axil.backends.temporal.wire import Address, Reply, Start
+from axil.backends.temporal.server import TemporalServer, is_missing
+from axil.backends.temporal.wire import ExecutionId, Reply, Start
 from axil.core.engine import Settings
 from axil.core.places import for_child, for_parent
 from axil.errors import Blocked, PayloadError, RunNotFound, StoreError
@@ -36,27 +36,29 @@ from axil.machine import (
     State,
 )
 
-PATIENCE = 30.0
+UPDATE_TIMEOUT = 30.0
 """How long an update waits for a worker. It outlasts a takeover from one that has died."""
 _MIN_TASK_TIMEOUT = 3.0
 """A worker that takes a run over has to replay its history in this time."""
 
 
-class Courier:
-    def __init__(self, server: Server, settings: Settings) -> None:
+class RunClient:
+    def __init__(self, server: TemporalServer, settings: Settings) -> None:
         self._server, self._catalog, self._clock = server, settings.catalog, settings.clock
         self._task_timeout = timedelta(seconds=max(settings.lease, _MIN_TASK_TIMEOUT))
 
-    async def create(self, graph: Graph, started: Started) -> Address | None:
+    async def create(self, graph: Graph, started: Started) -> ExecutionId | None:
         """Start a new run's workflow. `None` if the id is taken."""
         raw = wire.checked(
-            Start.of(graph, started), f"the input of saga {graph.saga!r}", self._server.max_payload
+            Start(started.id, graph, event=started),
+            f"the input of saga {graph.saga!r}",
+            self._server.max_payload,
         )
         return await self._start(graph.saga, self._server.queue(graph.saga), started.id, raw)
 
     async def _start(
         self, saga: str, queue: str, id: str, raw: RawValue, **more: Any
-    ) -> Address | None:
+    ) -> ExecutionId | None:
         try:
             with self._server.errors():
                 handle = await self._server.client.start_workflow(
@@ -71,7 +73,7 @@ class Courier:
                 )
         except WorkflowAlreadyStartedError:
             return None
-        return Address(id, handle.result_run_id or "")
+        return ExecutionId(id, handle.result_run_id or "")
 
     async def send(self, id: str, event: Event) -> bool:
         """Apply an event to a run. A late success whose result has no room goes without it."""
@@ -89,7 +91,7 @@ class Courier:
         return await self._send(id, bare)
 
     async def _send(self, id: str, event: Event, sender: Graph | None = None) -> bool:
-        """To its open workflow, or else to a follow-up."""
+        """Send the event to the run's open workflow, or else start a follow-up workflow with it."""
         update = f"u{uuid.uuid4().hex}"
         while True:
             execution = await reading.latest(self._server, id)
@@ -103,10 +105,10 @@ class Courier:
                 return counted
 
     async def _update(self, execution: Execution, raw: RawValue, update: str) -> bool | None:
-        """`None` if the workflow closed first."""
+        """Return whether the event counted, or `None` if the workflow closed first."""
         handle = self._server.client.get_workflow_handle(execution.address.workflow_id)
         try:
-            with self._clock.timeout(PATIENCE) as scope:
+            with self._clock.timeout(UPDATE_TIMEOUT) as scope:
                 try:
                     answer = await handle.execute_update(
                         wire.SEND, raw, id=update, result_type=RawValue
@@ -139,16 +141,16 @@ class Courier:
         return reply.counted
 
     async def _follow_up(self, closed: Execution, event: Event) -> bool | None:
-        """`None` if somebody else started the follow-up first."""
-        journal, state, now = closed.journal, closed.state, self._clock.now()
-        journal.upgrade(state.now)
-        before, frozen = journal.dump(), journal.frozen
-        # Tried out here, so that a refusal or a repeat leaves nothing behind.
-        counted = journal.apply(event, now if frozen else state.now)
-        if journal.dump() == before and journal.frozen == frozen:
+        """Return whether the event counted, or `None` if another process started the follow-up."""
+        run, state, now = closed.run, closed.state, self._clock.now()
+        run.upgrade(state.now)
+        before, frozen = run.dump(), run.frozen
+        # The event is tried here first, so that a refusal or a repeat starts no workflow.
+        counted = run.apply(event, now if frozen else state.now)
+        if run.dump() == before and run.frozen == frozen:
             return counted
-        if not room.Room(len(before)).fits(room.weight(event)):
-            raise PayloadError(f"the result {room.FULL}")
+        if not limits.SizeBudget(len(before)).fits(limits.weight(event)):
+            raise PayloadError(f"the result {limits.FULL}")
         released = closed.start.released or not closed.terminated
         start = Start(state.id, None, closed.address, before, event, frozen, released, upgrade=True)
         if wire.size(raw := wire.pack(start)) > self._server.max_payload:
@@ -194,7 +196,7 @@ class Courier:
             graph = self._catalog.sagas[name].graph
             if await self.create(graph, for_child(event, sender, message, graph)):
                 return
-            with suppress(reading.Foreign):
+            with suppress(reading.ForeignWorkflow):
                 if (await reading.latest(self._server, event.id)).state.parent == event.parent:
                     return
         except PayloadError as error:
@@ -205,10 +207,8 @@ class Courier:
         """Let the workflows of an ended run's children close."""
         for task in parent.tasks:
             if task.child is not None and task.child_status == "completed":
-                try:
+                with suppress(RunNotFound):
                     await self._release(task.child)
-                except RunNotFound:
-                    continue
 
     async def _release(self, id: str) -> None:
         execution = await reading.latest(self._server, id)
@@ -219,12 +219,12 @@ class Courier:
 
 
 def _only_proves(execution: Execution, success: Event) -> bool:
-    """Whether the machine takes it as late, and lets no step go on with it as its result."""
+    """Whether the machine takes the success as late, so that no step will use its result."""
     state = execution.state
     if isinstance(success, Returned):
         task = state.tasks[success.task]
         if (task.phase, task.serial) == ("running", success.serial):
             raise StoreError(f"Run {state.id!r} has yet to hear that it lost a call.")
     unfinished = [task for task in state.tasks if task.phase != "done"]
-    counted = execution.journal.apply(success, state.now)
+    counted = execution.run.apply(success, state.now)
     return not (counted or any(task.phase == "done" for task in unfinished))

@@ -1,7 +1,6 @@
 """The `Engine` that a Temporal server and its workers make together."""
 
 import asyncio
-import logging
 import sys
 from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator
@@ -16,15 +15,14 @@ from temporalio.api.enums.v1 import PendingActivityState
 from axil import machine
 from axil.backends.temporal import listing, reading, wire
 from axil.backends.temporal.activities import Activities
-from axil.backends.temporal.courier import Courier
-from axil.backends.temporal.followers import POLL, RunFollower, SagaFollower
+from axil.backends.temporal.client import RunClient
+from axil.backends.temporal.followers import POLL, RunHistoryFollower, SagaHistoryFollower
 from axil.backends.temporal.reading import Execution
-from axil.backends.temporal.server import Server
-from axil.backends.temporal.wire import Address
+from axil.backends.temporal.server import TemporalServer, retry
+from axil.backends.temporal.wire import ExecutionId
 from axil.backends.temporal.workers import Workers
-from axil.backends.temporal.workflow import Host
+from axil.backends.temporal.workflow import WorkerContext
 from axil.core.engine import Follower, Query, Settings, Snapshot, Submission, unsure_start
-from axil.core.logs import log
 from axil.core.loops import threadsafe_scheduler
 from axil.errors import Blocked, Conflict, NotConnected, RunNotFound, StoreError, Unsupported
 from axil.machine import Call, Control, Note, Progress, State
@@ -32,30 +30,31 @@ from axil.machine.graph import DO, PLAN
 
 _MIN_LEASE = 1.0
 """The server's timers are no finer than this."""
-_QUICK = {True: 5.0, False: POLL}
+_WAIT_FOR_CLOSE = {True: 5.0, False: POLL}
 """How long `run` only waits for the workflow to close, by whether the saga is served here."""
 _RECENT, _LAG = 100, 10.0
-"""How many of the runs that were started or steered here, for how long, `runs` does not miss."""
+"""Temporal's listings lag, so `runs` adds this many runs that were started or controlled here
+within this many seconds."""
 _TERMINATED = "its workflow was terminated in Temporal; cancel() undoes it, and resume() goes on"
 _CLOSED = "The runtime has been closed. Its runs go on with the next worker."
 
 
 @attrs.define(eq=False)
-class _Waiter:
+class _WaitingCall:
     hinted: anyio.CancelScope = attrs.Factory(anyio.CancelScope)
     exceptions: dict[str, BaseException] = attrs.Factory(dict)
-    """By step: what it last raised in this process."""
+    """What each step last raised in this process."""
 
 
 class TemporalEngine:
-    def __init__(self, server: Server, settings: Settings) -> None:
+    def __init__(self, server: TemporalServer, settings: Settings) -> None:
         self._server, self._settings = server, settings
         for saga in settings.catalog.sagas.values():
             if saga.spec.key is not None:
                 raise _no_keys(saga.spec.name)
-        self._courier = Courier(server, settings)
-        self._activities = Activities(server, self._courier, settings, self._raised)
-        self._waiters: dict[str, set[_Waiter]] = {}
+        self._client = RunClient(server, settings)
+        self._activities = Activities(server, self._client, settings, self._raised)
+        self._waiters: dict[str, set[_WaitingCall]] = {}
         self._waits: set[anyio.CancelScope] = set()
         self._recent: OrderedDict[str, float] = OrderedDict()
         self._closed = False
@@ -69,10 +68,10 @@ class TemporalEngine:
             )
         await self._server.connect()
         rested = partial(threadsafe_scheduler(), self._rested)
-        host = Host(max(self._settings.lease, _MIN_LEASE), rested)
+        context = WorkerContext(max(self._settings.lease, _MIN_LEASE), rested)
         if self._settings.moved is not None:
-            host = attrs.evolve(host, moved=self._settings.moved)
-        self._workers = Workers(self._server, self._settings, self._activities, host)
+            context = attrs.evolve(context, moved=self._settings.moved)
+        self._workers = Workers(self._server, self._settings, self._activities, context)
         watch = asyncio.create_task(self._workers.watch())
         try:
             self._workers.start()
@@ -110,7 +109,7 @@ class TemporalEngine:
             for waiter in self._waiters.get(call.run_id, ()):
                 waiter.exceptions[call.step] = error
 
-    def _touch(self, id: str) -> None:
+    def _note_recent(self, id: str) -> None:
         self._recent[id] = self._settings.clock.now()
         self._recent.move_to_end(id)
         if len(self._recent) > _RECENT:
@@ -120,12 +119,12 @@ class TemporalEngine:
         if not submission.stored:
             await self._create(submission)
 
-    async def _create(self, submission: Submission) -> Address | None:
+    async def _create(self, submission: Submission) -> ExecutionId | None:
         graph, id = submission.graph, submission.started.id
         if submission.started.key is not None:
             raise _no_keys(graph.saga)
         try:
-            address = await self._courier.create(graph, submission.started)
+            address = await self._client.create(graph, submission.started)
         except StoreError as error:
             raise unsure_start(id, error) from None
         if address is None:
@@ -134,57 +133,43 @@ class TemporalEngine:
             except RunNotFound:
                 raise Conflict(f"The id {id!r} is taken by another workflow.") from None
         submission.stored = True
-        self._touch(id)
+        self._note_recent(id)
         return address
 
     async def run(self, submission: Submission) -> Snapshot:
-        return await self._wait(submission.started.id, submission)
+        return await self.wait(submission.started.id, submission)
 
-    async def wait(self, id: str) -> Snapshot:
-        return await self._wait(id, None)
-
-    async def _wait(self, id: str, submission: Submission | None) -> Snapshot:
-        waiter, state = _Waiter(), None
+    async def wait(self, id: str, submission: Submission | None = None) -> Snapshot:
+        waiter, state = _WaitingCall(), None
         self._waiters.setdefault(id, set()).add(waiter)
         try:
-            async with self._while_open(), self._activities.lending():
+            async with self._while_open(), self._activities.slot_released():
                 if submission is not None and (address := await self._create(submission)):
                     # Most runs end soon, and following each event costs the server a read.
                     served = submission.graph.saga in self._settings.catalog.instances
-                    waiter.hinted.deadline = anyio.current_time() + _QUICK[served]
+                    waiter.hinted.deadline = anyio.current_time() + _WAIT_FOR_CLOSE[served]
                     with waiter.hinted, suppress(StoreError):
                         state = await reading.final_state(self._server, address)
-                state = state or await self._rest(id)
+                state = state or await retry(partial(self._wait_for_rest, id))
         finally:
             self._waiters[id].discard(waiter)
             if not self._waiters[id]:
                 del self._waiters[id]
         error = machine.error_of(state)
         cause = waiter.exceptions.get(error.step or "") if error else None
-        return Snapshot(
-            Progress.of(state),
-            None,
-            cause if error and type(cause).__name__ == error.type else None,
-        )
+        same = error and type(cause).__name__ == error.type
+        return Snapshot(Progress.of(state), None, cause if same else None)
 
-    async def _rest(self, id: str) -> State:
-        execution = None
+    async def _wait_for_rest(self, id: str) -> State:
+        """After a failure, the caller starts afresh, since the server may refuse the page token."""
         while True:
-            try:
-                if execution is None or execution.closed:
-                    execution, current = await reading.latest(self._server, id), True
-                else:
-                    await execution.read_on()
-                    current = False
-            except StoreError as error:
-                log(logging.WARNING, "Temporal failed, and is being retried: %s", error)
-                execution = None  # Its page token may be what the server refuses.
-                await anyio.sleep(1)
-                continue
+            execution = await reading.latest(self._server, id)
+            if execution.run.frozen and execution.state.status not in machine.AT_REST:
+                raise Blocked(f"Run {id!r} will not come to rest: {_TERMINATED}.")
+            while not (execution.closed or execution.state.status in machine.AT_REST):
+                await execution.read_on()
             if execution.state.status in machine.AT_REST:
                 return execution.state
-            if execution.journal.frozen and current:
-                raise Blocked(f"Run {id!r} will not come to rest: {_TERMINATED}.")
 
     async def get(self, id: str) -> Snapshot:
         try:
@@ -195,7 +180,7 @@ class TemporalEngine:
 
     async def _blocked(self, execution: Execution) -> str | None:
         state, address = execution.state, execution.address
-        if execution.journal.frozen:
+        if execution.run.frozen:
             return _TERMINATED
         if execution.closed:
             return None
@@ -248,21 +233,19 @@ class TemporalEngine:
         return await listing.open_counts(self._server)
 
     async def history(self, id: str) -> tuple[State, list[Note]]:
-        execution = await reading.latest(self._server, id, notes=True)
-        earlier = await reading.earlier_notes(self._server, execution)
-        return execution.state, earlier + (execution.notes or [])
+        execution = await reading.with_history(self._server, id)
+        return execution.state, execution.notes or []
 
     async def follow(self, id: str | None, saga: str | None) -> Follower:
         if id is None:
-            return SagaFollower(self._server, self._while_open, self._settings.clock, saga)
-        execution = await reading.latest(self._server, id, notes=True)
-        earlier = await reading.earlier_notes(self._server, execution)
-        return RunFollower(self._server, self._while_open, execution, earlier)
+            return SagaHistoryFollower(self._server, self._while_open, self._settings.clock, saga)
+        execution = await reading.with_history(self._server, id)
+        return RunHistoryFollower(self._server, self._while_open, execution)
 
     async def send(self, id: str, event: Control) -> bool:
         async with self._while_open():
-            counted = await self._courier.send(id, event)
-        self._touch(id)
+            counted = await self._client.send(id, event)
+        self._note_recent(id)
         return counted
 
 

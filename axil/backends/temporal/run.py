@@ -8,33 +8,33 @@ from axil.backends.temporal.wire import Start
 from axil.errors import Blocked, InvalidState
 from axil.machine import Call, Cancel, Event, Note, Order, Resolve, Resume, RetryStep, Revert, State
 
-_THAWING = (Cancel, Revert, RetryStep, Resolve, Order)
+_UNFREEZING = (Cancel, Revert, RetryStep, Resolve, Order)
 
 
-class Journal:
+class WorkflowRun:
     def __init__(self, state: State, *, frozen: bool = False) -> None:
         if state.graph.version > machine.VERSION:
             raise Blocked("the run was started by a newer axil; upgrade this one")
         self.state = state
         self.frozen = frozen
-        """Somebody terminated its workflow. It records events, and acts on none until told to."""
-        self.told = state.status
+        """Its workflow was terminated, so it only records events until a control call comes."""
+        self.reported_status = state.status
         """The last status that observers have heard of."""
 
     @classmethod
     def open(
         cls, start: Start, carried: bytes | None, at: float, notes: list[Note] | None = None
-    ) -> "Journal":
+    ) -> "WorkflowRun":
         """The run as an execution finds it. `carried` is the state that the previous one left."""
         state = State(start.graph) if start.graph else wire.decode(carried or b"", State)
         state.notes = notes
-        journal = cls(state, frozen=start.frozen)
+        run = cls(state, frozen=start.frozen)
         if start.upgrade:
-            journal.upgrade(at)
+            run.upgrade(at)
         if start.event is not None:
             with suppress(InvalidState):  # Time has passed since its sender tried it out.
-                journal.apply(start.event, at)
-        return journal
+                run.apply(start.event, at)
+        return run
 
     def upgrade(self, now: float) -> None:
         for event in machine.upgrade(self.state):
@@ -48,7 +48,7 @@ class Journal:
             return True
         counted = machine.apply(self.state, event, now)
         if self.frozen:
-            self.freeze(not isinstance(event, _THAWING))
+            self.freeze(not isinstance(event, _UNFREEZING))
         return counted
 
     def tick(self, now: float, slots: int) -> list[Call]:
