@@ -237,6 +237,13 @@ def test_no_spelling_of_the_state_key_lets_outside_data_skip_its_class(key):
         Codec(Customer).decode(data, source=Source.OUTSIDE)
 
 
+@pytest.mark.parametrize("number", WRONG_JSON[2:8])
+def test_a_float_beside_a_decimal_is_read_as_the_full_walk_reads_it(number):
+    codec = Codec(dataclasses.make_dataclass("D", [("a", float), ("b", Decimal)]))
+    data = f'{{"a":{number},"b":"1"}}'.encode()
+    assert outcome(codec.decode, data) == outcome(codec._read, data)
+
+
 def test_the_callers_decimal_context_is_not_used():
     with decimal.localcontext(traps=[], capitals=0):
         assert Codec(list[Decimal]).encode([Decimal("1E+3")]) == b'["1E+3"]'
