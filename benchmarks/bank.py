@@ -1,4 +1,4 @@
-"""The bank that `benchmarks.chaos` shakes, and the audit of its books.
+"""The bank that `benchmarks.chaos` tests, and the audit of its books.
 
 No table has a unique key but the accounts, so an effect that is doubled shows as two rows.
 """
@@ -67,7 +67,7 @@ class Transfer(_Debit):
 
 @saga
 class Wire(_Debit):
-    """Has the credit made by a handler, and waits for its reply."""
+    """A transfer that asks a handler to make the credit, and waits for the reply."""
 
     @step(order=2, wait=Wait(None, success="wire.credited", failure="wire.refused"))
     @outbox
@@ -92,7 +92,7 @@ class Clerk:
 
 
 def payments(rng: random.Random, count: int) -> list[tuple[type, Payment]]:
-    """One in ten is a wire, and about as many go to an account that does not exist."""
+    """One transfer in ten is a wire, and about as many go to an account that does not exist."""
     return [
         (
             Wire if n % 10 == 0 else Transfer,

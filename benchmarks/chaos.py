@@ -31,7 +31,7 @@ WORKERS, LEASE = 3, 2.0
 FAULTS = ["Workers killed", "Workers paused", "PostgreSQL crashes", "Broker crashes"]
 IN_FLIGHT = 300
 PATIENCE = 90.0
-"""Seconds without progress, after which the rest is taken to be stranded."""
+"""Seconds without progress, after which the remaining work counts as lost."""
 
 
 def work(url: str, broker: str) -> None:
@@ -80,7 +80,7 @@ class Storm:
         self.counts: dict[str, int] = {}
         self.started = self.ended = 0
         self.longest_stall = 0.0
-        # Fewer in a short storm, so that each fault still finds work to disturb.
+        # A short trial starts fewer, so that each fault still finds work to disturb.
         self._window = min(IN_FLIGHT, max(transfers // 10, 1))
 
     async def blow(self, runtime: axil.Runtime, cluster: Cluster) -> None:
@@ -112,7 +112,7 @@ class Storm:
             self.struck[fault] += 1
 
     async def _watch(self, runtime: axil.Runtime, cluster: Cluster) -> None:
-        """Until every run has ended, or none has for too long."""
+        """Wait until every run has ended, or until no run has ended for too long."""
         moved = time.monotonic()
         while self.ended < len(self.payments) and time.monotonic() - moved < PATIENCE:
             await anyio.sleep(0.2)
@@ -127,7 +127,7 @@ class Storm:
 
 
 async def _await_events(runtime: axil.Runtime, cluster: Cluster, query: Any) -> None:
-    """Until none is pending or still with the broker, or none has moved for too long."""
+    """Wait until every message is delivered, or until none has moved for too long."""
     owed = "(SELECT count(*) FROM entries WHERE kind <> 'debit') - (SELECT count(*) FROM notices)"
     last, moved = None, time.monotonic()
     while last != (0, 0) and time.monotonic() - moved < PATIENCE:
@@ -141,7 +141,7 @@ async def _await_events(runtime: axil.Runtime, cluster: Cluster, query: Any) -> 
 async def chaos(
     seed: int, transfers: int, broker: str, rounds: int
 ) -> tuple[dict[str, str], list[str]]:
-    """The figures, and what is wrong."""
+    """Return the trial's figures and the faults that the audit found."""
     from tests.brokers.private import PRIVATE
     from tests.servers import PrivatePostgres, sql
 

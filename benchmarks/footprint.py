@@ -26,7 +26,7 @@ def seconds(*words: str) -> float:
 
 
 def idle(url: str) -> float:
-    """The share of a core."""
+    """Return the share of a core that an idle worker uses."""
     with axil.connect(url, services=[with_axil.Checkout(workload.Shop())]):
         time.sleep(1)
         cpu = time.process_time()

@@ -72,7 +72,7 @@ def timed(function: Callable[[], object], times: int) -> tuple[float, float]:
 
 
 def overhead() -> list[tuple[float, ...]]:
-    """The writer alone: the relay is another process's, as beside a web server."""
+    """Time only the writer. As with a web server, the relay is left to another process."""
     orders = Orders()
     with (
         database() as engine,

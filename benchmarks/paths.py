@@ -32,7 +32,7 @@ _LANES = 100
 
 
 async def timed(count: int, one: Callable[[int], Awaitable[object]], lanes: int = _LANES) -> float:
-    gc.collect()  # What the imports left, which takes longer than the smallest cases.
+    gc.collect()  # Collecting the imports' garbage takes longer than the smallest cases.
     numbers, began = iter(range(count)), time.perf_counter()
 
     async def lane() -> None:
@@ -97,7 +97,7 @@ def _serve(url: str) -> None:
 
 @asynccontextmanager
 async def beside_a_worker(url: str) -> AsyncIterator[axil.Runtime]:
-    """A client, once another process is serving checkouts."""
+    """Start a worker in another process, and give a client once that worker serves runs."""
     worker = multiprocessing.get_context("spawn").Process(target=_serve, args=(url,))
     worker.start()
     try:
@@ -115,7 +115,7 @@ async def separate_worker(url: str, count: int) -> float:
 
 
 def steps(name: str, count: int, body: Callable[..., Any], **options: Any) -> type:
-    """A saga of so many copies of a step."""
+    """Make a saga with `count` copies of one step."""
 
     def copy(number: int) -> Any:
         made = types.FunctionType(body.__code__, body.__globals__, f"step_{number}")
@@ -243,7 +243,7 @@ _KINDS: dict[str, type] = {
 
 
 async def payload(kind: str, url: str, count: int) -> float:
-    """An input of so many lines of 100 bytes, which one step takes and returns."""
+    """Time one step that takes and returns `count` lines of 100 bytes each."""
     line = _KINDS[kind]
 
     @saga

@@ -11,7 +11,7 @@ STEPS = 6
 
 
 def six_steps(*, attempts, orders):
-    """Each step makes one keyed effect after an await, and has a compensation that copes."""
+    """Each step makes one keyed effect after an await, and has a safe compensation."""
 
     def declare(name, order):
         async def do(self, ctx: Context) -> str:

@@ -45,7 +45,7 @@ async def in_thread(function: Callable[[], Any]) -> Any:
     loop, cancelled = asyncio.get_running_loop(), None
     with cancel_scope(shield=True) as shield:
         scope = shield._parent_scope or shield
-        job = _Job(function, copy_context(), backend, loop, scope, loop.create_future())
+        job = _ThreadJob(function, copy_context(), backend, loop, scope, loop.create_future())
         _pool.submit(job)
         while not job.reported:
             try:
@@ -71,7 +71,7 @@ def _asyncio_backend() -> tuple[Any, Any]:
     return current_token().backend_class, type(anyio.CancelScope())
 
 
-class _Job(Struct, eq=False):
+class _ThreadJob(Struct, eq=False):
     function: Callable[[], Any]
     context: Context
     backend: Any
@@ -96,7 +96,7 @@ class _Job(Struct, eq=False):
             del threadlocals.current_token, threadlocals.current_cancel_scope
 
 
-class _Pool:
+class _ThreadPool:
     """The threads of this process, shared by its event loops. They do not hold up its exit.
 
     While a job is queued, at least one thread is always waking up. That thread gets Python's global
@@ -110,14 +110,14 @@ class _Pool:
     def reset(self) -> None:
         """A forked child has none of the parent's threads, and must not repeat its queued jobs."""
         self._lock = threading.Lock()
-        self._queued: deque[_Job] = deque()
-        self._finished: list[_Job] = []
+        self._queued: deque[_ThreadJob] = deque()
+        self._finished: list[_ThreadJob] = []
         self._idle: list[threading.Lock] = []
         """Each idle thread waits for a lock of its own. The last to have worked is woken first."""
         self._waking = self._busy = 0
         self._keep_idle = True
 
-    def submit(self, job: _Job) -> None:
+    def submit(self, job: _ThreadJob) -> None:
         with self._lock:
             self._keep_idle = True
             # If this raises, the job must not be left in the queue to run at some later time.
@@ -176,7 +176,7 @@ class _Pool:
             if job.error is None:
                 job.run()
 
-    def _take(self) -> _Job | None:
+    def _take(self) -> _ThreadJob | None:
         if not self._queued:
             return None
         job = self._queued.popleft()
@@ -188,13 +188,13 @@ class _Pool:
         return job
 
 
-def _report(finished: list[_Job]) -> None:
+def _report(finished: list[_ThreadJob]) -> None:
     for loop in {job.loop for job in finished}:
         with suppress(RuntimeError):  # The loop has been closed.
             loop.call_soon_threadsafe(_resume, [job for job in finished if job.loop is loop])
 
 
-def _resume(jobs: list[_Job]) -> None:
+def _resume(jobs: list[_ThreadJob]) -> None:
     for job in jobs:
         job.reported = True
         if not job.waiter.done():
@@ -225,6 +225,6 @@ def _tidy_django() -> None:
             db.health_check_enabled = True  # A kept connection is tested before its next use.
 
 
-_pool = _Pool()
+_pool = _ThreadPool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)

@@ -16,7 +16,7 @@ class Claim:
     results: dict[str, int] = field(default_factory=dict)
     """The id of the record that each completed step returned."""
     named: set[str] = field(default_factory=set)
-    """The steps that it names as unconfirmed, stuck or owed."""
+    """The steps that the run names as unconfirmed, stuck or owed."""
 
     @classmethod
     def of(cls, run: axil.Run) -> "Claim":

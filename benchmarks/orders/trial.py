@@ -97,7 +97,7 @@ class _Traffic:
         self.cancelled: set[str] = set()
 
     async def run(self) -> None:
-        """Until every run is at rest, or none has come to rest for too long."""
+        """Wait until every run has ended or is stuck, or until progress has stopped."""
         async with anyio.create_task_group() as watcher:
             watcher.start_soon(self._watch, watcher.cancel_scope)
             async with anyio.create_task_group() as cancels:
@@ -117,7 +117,7 @@ class _Traffic:
 
     async def _cancel(self, order: str) -> None:
         await anyio.sleep(self._cancels[order])
-        with suppress(axil.InvalidState):  # It has completed.
+        with suppress(axil.InvalidState):  # The run has already completed.
             await self._runtime.cancel(order)
             self.cancelled.add(order)
 

@@ -33,7 +33,7 @@ def anyio_backend(request):
 @pytest.fixture
 def pool(monkeypatch):
     """A pool that has no threads yet."""
-    monkeypatch.setattr(threads, "_pool", threads._Pool())
+    monkeypatch.setattr(threads, "_pool", threads._ThreadPool())
     yield
     threads.end_idle_threads()
 
