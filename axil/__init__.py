@@ -45,7 +45,7 @@ from axil.errors import (
     StoreError,
     Unsupported,
 )
-from axil.messaging.current import async_session, emit, session
+from axil.messaging.transaction import async_session, emit, session
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime
 from axil.runtime.connection import connect

@@ -16,10 +16,9 @@ from axil.core.caller import Caller
 from axil.core.catalog import Catalog
 from axil.core.clock import Clock
 from axil.core.views import UNFINISHED, machine_state
-from axil.messaging import names
-from axil.messaging.hub import Hub
-from axil.messaging.options import Options
-from axil.runtime.api import read_command
+from axil.messaging.messages import BROKER, REPLIES
+from axil.messaging.options import subscribed_types
+from axil.messaging.service import Messaging
 from axil.runtime.connection import Connection
 
 PAGE = 100
@@ -69,7 +68,8 @@ async def check_store(
         except axil.ConfigurationError:  # The runtime has no database.
             subscriptions = None
         else:
-            await comparison.add_starts(runtime._hub)
+            assert connection.host is not None
+            await comparison.add_starts(connection.host.messaging)
     comparison.report_runs()
     if subscriptions is not None:
         comparison.report_subscriptions([s for s in subscriptions if app in (None, s.app)])
@@ -88,15 +88,24 @@ async def _unfinished(runtime: axil.Runtime) -> AsyncIterator[axil.Run]:
         page.clear()
 
 
+class _NoTransactions:
+    """Lets a step with `@transaction` be prepared. No call is ever made here."""
+
+    def atomic_step(self, *arguments: Any, **options: Any) -> Any:
+        return None
+
+    async def check_step(self, *arguments: Any, **options: Any) -> None:
+        return None
+
+
 class _StoreComparison:
     def __init__(self, project: Project, report: Findings) -> None:
         self.totals, self._report, self._nowhere = Totals(), report, Location(project.file, 1)
         self._catalog = catalog = Catalog([spec.cls for spec in project.specs], worker=False)
         # Calls are prepared and never made, so a class serves as well as an instance would.
         catalog.instances = {name: saga.spec.cls for name, saga in catalog.served.items()}
-        # It is never opened. It knows the handlers, and a step with @transaction needs one.
-        self._hub = Hub(Options(), catalog, Clock(), worker=False, concurrency=1, lease=1.0)
-        self._caller = Caller(catalog, Clock(), lambda is_async: None, self._hub)
+        self._subscribed = subscribed_types(catalog)
+        self._caller = Caller(catalog, Clock(), lambda is_async: None, _NoTransactions())
         self._unknown: dict[str, _RunGroup] = {}
         self._blocked: dict[tuple[str, str | None], dict[Obstacle, _RunGroup]] = {}
 
@@ -113,23 +122,21 @@ class _StoreComparison:
             found = [Obstacle(None, False, run.blocked or "it cannot be read")]
         self._count(run.saga, run.id, found)
 
-    async def add_starts(self, hub: Hub) -> None:
+    async def add_starts(self, messaging: Messaging) -> None:
         """The runs that were started in a transaction, and are still in the outbox."""
-        served, after = self._catalog.served, 0
-        while rows := await hub.database.run(
-            hub.queues.starts, tuple(served), None, after, write=False
-        ):
-            after = rows[-1].n
-            for row in rows:
+        served, starts, after = self._catalog.served, messaging.parts.starts, 0
+        while rows := await starts.read(served, after):
+            after = max(rows)
+            for row in rows.values():
                 self.totals.runs += 1
                 try:
-                    input, _ = read_command(served[row.type], hub.cipher.open(row.body))
+                    input, _ = starts.decode(served[row.type], row)
                 except axil.Blocked as error:
                     found = [Obstacle(None, False, str(error))]
                 else:
-                    state = dry_run.unstarted(served[row.type], row.key, input)
+                    state = dry_run.unstarted(served[row.type], str(row.key), input)
                     found = dry_run.obstacles(state, self._catalog, self._caller)
-                self._count(row.type, row.key, found)
+                self._count(row.type, str(row.key), found)
 
     def _count(self, saga: str, id: str, found: list[Obstacle]) -> None:
         self.totals.blocked += bool(found)
@@ -176,12 +183,12 @@ class _StoreComparison:
         )
 
     def report_subscriptions(self, subscriptions: list[axil.StoredSubscription]) -> None:
-        subscriptions = [stored for stored in subscriptions if stored.handler != names.BROKER]
+        subscriptions = [stored for stored in subscriptions if stored.handler != BROKER]
         self.totals.subscriptions = len(subscriptions)
         for stored in subscriptions:
             handler, waiting = stored.handler, plural(stored.pending, "event")
             title = f"{handler!r}" + (f" of the app {stored.app!r}" if stored.app else "")
-            if (consumer := self._hub.consumers.get(handler)) is None:
+            if (types := self._subscribed.get(handler)) is None:
                 message = (
                     f"The store queues {stored.type!r} for the handler {title}, which this code "
                     f"lacks. It has {waiting} now, and will go on collecting them."
@@ -191,7 +198,7 @@ class _StoreComparison:
                     f"it is gone, call unsubscribe({handler!r}). If it is another service's, "
                     "pass --app."
                 )
-            elif stored.type not in consumer.types and stored.pending and handler != names.REPLIES:
+            elif stored.type not in types and stored.pending and handler != REPLIES:
                 message = (
                     f"The handler {title} no longer takes {stored.type!r}, but still has "
                     f"{waiting} of that type to get."

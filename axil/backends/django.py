@@ -3,29 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import django.db  # type: ignore[import-untyped]
 import django.db.transaction  # type: ignore[import-untyped]
-from sqlalchemy import URL
+from sqlalchemy import URL, select
 
 from axil.core import forks
 from axil.errors import ConfigurationError, Unsupported
-from axil.messaging import statements
-from axil.messaging.current import Row, Transaction
-from axil.messaging.database import Database
-from axil.messaging.dialect import find_dialect, through_cursor
-from axil.messaging.outages import Outage
-from axil.messaging.sending import final_rows
-from axil.messaging.sessions import refuse_in_child
-from axil.messaging.work import BODY, Work
-
-if TYPE_CHECKING:
-    from axil.messaging.hub import Hub
+from axil.messaging.database.engines import Database
+from axil.messaging.database.outages import Outage
+from axil.messaging.database.sessions import refuse_in_child
+from axil.messaging.messages import OutboxRow
+from axil.messaging.transaction import BODY, COMMIT, Transaction, Work
+from axil.sql.dialect import find_dialect, through_cursor
+from axil.sql.migrations import Rows
+from axil.sql.statements import Sql, Tables
 
 
 def connection_of(handle: Any) -> Any:
-    """This thread's connection, given `"django:<alias>"`, or the connection that was given."""
+    """Return this thread's connection for `"django:<alias>"`, or the connection that is given."""
     if not isinstance(handle, str):
         return handle
     alias = handle.partition(":")[2].strip() or django.db.DEFAULT_DB_ALIAS
@@ -36,7 +33,7 @@ def connection_of(handle: Any) -> Any:
 
 
 class DjangoDatabase(Database):
-    def __init__(self, hub: "Hub", name: str) -> None:
+    def __init__(self, name: str, *arguments: Any) -> None:
         self._name, db = name, connection_of(name)
         if db.vendor == "postgresql":
             parameters = db.get_connection_params()
@@ -46,11 +43,11 @@ class DjangoDatabase(Database):
         else:
             url = URL.create("sqlite", database=str(db.settings_dict["NAME"]))
             dialect = find_dialect(db.vendor, url, None)
-        super().__init__(hub, dialect)
+        super().__init__(dialect, *arguments)
 
     @contextmanager
-    def atomic(self, transaction: Transaction, work: Work, use: forks.Use) -> Iterator[None]:
-        db = connection_of(self._name)
+    def atomic(self, transaction: Transaction, use: forks.Use) -> Iterator[None]:
+        db, work = connection_of(self._name), transaction.work
 
         def noting(execute: Callable[..., Any], *args: Any) -> Any:
             try:
@@ -65,21 +62,22 @@ class DjangoDatabase(Database):
             db.connection, db.closed_in_transaction, db.needs_rollback = None, True, True
             transaction.open = False
 
-        def execute(sql: str, values: Sequence[Any]) -> Sequence[Sequence[Any]]:
+        def execute(text: str, values: Sequence[Any] | None) -> Rows:
             with db.cursor() as cursor:
-                return through_cursor(self.dialect, cursor, "format")(sql, values)
+                return through_cursor(cursor)(text, values)
 
-        rows: list[Row] = []
+        rows: list[OutboxRow] = []
         numbers: list[int] = []
 
-        def stage(row: Row) -> None:
-            # Written at once, so that it shares the fate of any `atomic()` block around it.
-            numbers.append(statements.store_one(execute, row))
+        def stage(row: OutboxRow) -> None:
+            # It is written at once, so that it shares the fate of any `atomic()` block around it.
+            numbers.append(sql(_insert, *row)[0][0])
             rows.append(row)
             index = len(rows) - 1
-            db.on_commit(lambda: self.hub.wrote([rows[index]]))
+            db.on_commit(lambda: transaction.outbox.committed([rows[index]]))
 
-        transaction.execute, transaction.stage = execute, stage
+        sql = transaction.sql = Sql(self.dialect, "format", execute)
+        transaction.stage = stage
         transaction.savepoint = partial(django.db.transaction.atomic, using=db.alias)
         driver = None
         try:
@@ -87,42 +85,60 @@ class DjangoDatabase(Database):
                 driver, use.disown = db.connection, disown
                 _socket = None if self.file else forks.KeptSocket(driver)
                 self.dialect.begin(execute, begun=True)
-                work.probe(execute)
-                db.on_commit(transaction.committed)
+                work.probe(sql)
+                db.on_commit(partial(setattr, work, "committed", True))
                 yield
                 if use.inherited:
                     refuse_in_child()
                 if transaction.caused:  # An inner `atomic()` may have taken some of them back.
-                    sql = "SELECT body FROM {t}outbox WHERE n IN"
-                    kept = {bytes(body) for (body,) in statements.among(execute, sql, numbers)}
+                    kept = {bytes(body) for (body,) in sql.among(_bodies, numbers)}
                     transaction.caused = {b: e for b, e in transaction.caused.items() if b in kept}
-                final = final_rows(transaction, rows)
+                final = transaction.outbox.final_rows(transaction, rows)
                 for n, old, new in zip(numbers, rows, final, strict=True):
                     if new is not old:
-                        statements.rewrite(execute, n, old, new)
+                        sql(_rewrite, n, old.body, new.body)
                 rows[:] = final
-                transaction.committing()
+                work.phase = COMMIT
         except Exception as error:
             lost = bool(getattr(driver, "closed", False))
-            if not work.ended and (lost or work.phase != BODY):
+            if not work.committed and (lost or work.phase != BODY):
                 work.note(error, lost=lost)
             if work.outage in (Outage.LOST, Outage.REFUSED) and not db.in_atomic_block:
                 db.close()
             raise
         finally:
-            if work.marked and self.file:  # Now, while a fork still waits for this transaction.
+            if work.has_receipt and self.file:  # A fork still waits for this transaction now.
                 db.close()
 
     def may_repeat(self, error: Exception, work: Work, deadline: float, *, waits: bool) -> bool:
         # Inside the caller's own block, only the caller can begin again.
-        outermost = work.marked or not connection_of(self._name).in_atomic_block
+        outermost = work.has_receipt or not connection_of(self._name).in_atomic_block
         return outermost and super().may_repeat(error, work, deadline, waits=waits)
 
     def cannot_begin(self, error: Exception) -> bool:
         lost = isinstance(error, django.db.OperationalError | django.db.InterfaceError)
         return lost or super().cannot_begin(error)
 
-    async def _attempt_async(self, work: Work) -> Any:
-        raise Unsupported(
-            f"{work.where} is `async def`, but Django's transactions are not async. Use a `def`."
-        )
+    def session(self, *, is_async: bool) -> None:
+        """Django's transactions have no session."""
+
+    async def attempt(self, work: Work) -> Any:
+        if work.is_async:
+            raise Unsupported(
+                f"{work.where} is `async def`, but Django's transactions are not async. "
+                "Use a `def`."
+            )
+        return await super().attempt(work)
+
+
+def _insert(t: Tables, *row: Any) -> Any:
+    return t.insert(t.outbox, " ".join(OutboxRow._fields), row).returning(t.outbox.c.n)
+
+
+def _bodies(t: Tables, numbers: Any) -> Any:
+    return select(t.outbox.c.body).where(t.outbox.c.n.in_(numbers))
+
+
+def _rewrite(t: Tables, n: Any, old: Any, new: Any) -> Any:
+    # If a savepoint has taken the row back, SQLite may have used its number again.
+    return t.outbox.update().where(t.outbox.c.n == n, t.outbox.c.body == old).values(body=new)

@@ -4,11 +4,12 @@ import asyncio
 import contextvars
 import math
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import anyio
 import sniffio
 
+T = TypeVar("T")
 _AsyncFunction = Callable[[], Coroutine[Any, Any, None]]
 
 
@@ -30,6 +31,24 @@ def spawn_detached(function: _AsyncFunction, cut_off: _AsyncFunction | None = No
 
 def _failed(task: asyncio.Task[None]) -> bool:
     return task.cancelled() or task.exception() is not None
+
+
+def run_inline(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never suspends, with no event loop.
+
+    This lets one `async def` serve blocking callers too, if all that it awaits for them blocks.
+    """
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        return cast(T, end.value)
+    except RuntimeError as error:
+        # Python replaces a StopIteration that leaves a coroutine. A blocking caller expects it.
+        if error.args == ("coroutine raised StopIteration",) and error.__cause__ is not None:
+            raise error.__cause__ from None
+        raise
+    coroutine.close()
+    raise AssertionError("A coroutine that serves a blocking caller has suspended.")
 
 
 def threadsafe_scheduler() -> Callable[..., object]:

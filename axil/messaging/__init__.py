@@ -1,9 +1,15 @@
 """Transactions, the outbox, the inbox and delivery, on the application's own database.
 
-An event is one row of the outbox, written in the transaction that caused it. The relay moves it to
-the queue of each handler, or of the broker. A queue is made of lines, one for each key, and one
-worker at a time works through a line. `queues` and `lines` hold that SQL, and the first opens
-with its rules.
+An event passes through these modules, in this order:
 
-`hub` is the way in. It loads SQLAlchemy only once messaging is used.
+- `calls` runs a decorated method in a `transaction`.
+- `outbox` turns each event into a row, in the format of `wire`, which commits with the method.
+- `relay` is the worker's loop. It has `queue` copy the row to the queue of each subscriber, and
+  takes `leases` on partitions of those queues.
+- `handlers` calls an `@on_event` method, `starts` starts a saga, `replies` answers a waiting step,
+  and `bridge` sends the event to a broker.
+
+`pairing` matches commands with their undos and refusals, `database` holds engines, sessions and
+receipts, and `admin` reads and repairs queues. `service` opens and closes it all. It loads `parts`,
+and with that SQLAlchemy, only when messaging is first used.
 """

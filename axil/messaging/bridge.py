@@ -1,20 +1,28 @@
 """Drives a `Broker`: connects and reconnects, sends the outbox, and stores what it reads."""
 
-from collections.abc import Awaitable
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Awaitable, Callable
 
 import anyio
 
-from axil.core.health import supervise
+from axil.core.health import LoopMonitor, supervise
 from axil.errors import AxilError, StoreError
-from axil.messaging import lines, names
+from axil.messaging import leases, subscriptions
 from axil.messaging.broker import Broker, Link, Undeliverable
-from axil.messaging.consumers import Consumer
-from axil.messaging.dialect import Execute
-from axil.messaging.lines import BATCH, Message
-
-if TYPE_CHECKING:
-    from axil.messaging.hub import Hub
+from axil.messaging.database.engines import Database
+from axil.messaging.handlers import Consumer
+from axil.messaging.messages import (
+    BATCH,
+    BATCH_BYTES,
+    BROKER,
+    EVERY_TYPE,
+    READER,
+    QueuedMessage,
+    queue_of,
+)
+from axil.messaging.options import App
+from axil.messaging.queue import Queues
+from axil.sql.statements import Sql
 
 _TIME_LIMIT = 30.0
 """Seconds after which a broker that has not answered is taken to be gone."""
@@ -28,17 +36,24 @@ _GATHER = 0.01
 
 
 class Bridge(Consumer):
-    def __init__(self, hub: "Hub", broker: Broker, owner: str) -> None:
-        super().__init__(hub, names.BROKER, [names.EVERY_TYPE])
-        self._broker, self._owner, self.ready = broker, owner, False
+    def __init__(
+        self,
+        app: App,
+        database: Database,
+        queues: Queues,
+        broker: Broker,
+        lease: float,
+        monitor: LoopMonitor,
+        wake: Callable[[], None],
+    ) -> None:
+        super().__init__(app, database, BROKER, [EVERY_TYPE])
+        self._queues, self._broker, self._lease = queues, broker, lease
+        self._monitor, self._wake = monitor, wake
+        self._owner, self.ready = os.urandom(8).hex(), False
+        self._scope, self._first = anyio.CancelScope(), anyio.Event()
         self._link: Link | None = None
-        self._scope, self._broken = anyio.CancelScope(), None
-        self._first, self._first_error = anyio.Event(), None
-        self._lease = names.queue_of(hub.app, names.READER)
-        self._monitor = hub.monitors["broker connection"]
-
-    _broken: Exception | None
-    _first_error: Exception | None
+        self._broken: Exception | None = None
+        self._first_error: Exception | None = None
 
     async def run(self) -> None:
         await supervise(self._monitor, self._connection)
@@ -71,16 +86,18 @@ class Bridge(Consumer):
             self._first.set()
 
     async def _types(self) -> list[str]:
-        prefix = names.queue_of(self.hub.app, "")
-        found = await self.hub.database.run(self.hub.queues.subscribers, prefix, write=False)
-        return sorted(found.keys() - {names.EVERY_TYPE})
+        prefix = queue_of(self._app.name, "")
+        found = await self._database.run(subscriptions.queues_by_type, prefix, write=False)
+        return sorted(found.keys() - {EVERY_TYPE})
 
     async def _hold(self, seconds: float) -> bool:
-        def hold(execute: Execute) -> bool:
-            now = self.hub.now()
-            return lines.hold(execute, self._lease, self._owner, now, now + seconds)
+        def hold(sql: Sql) -> bool:
+            now = self._app.now()
+            return leases.hold(
+                sql, queue_of(self._app.name, READER), self._owner, now, now + seconds
+            )
 
-        return await self.hub.database.run_sql(hold)
+        return await self._database.run(hold)
 
     async def release(self) -> None:
         await self._hold(0)
@@ -91,16 +108,16 @@ class Bridge(Consumer):
         await _limited(link.subscribe(types))
         self.ready = True
         self._first.set()
-        self.hub.wake()
+        self._wake()
         self._monitor.worked()
         probed = anyio.current_time()
         while await self._types() == types:
-            if types and await self._hold(self.hub.lease):
+            if types and await self._hold(self._lease):
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._read, link, types)
                     while True:
-                        await anyio.sleep(min(self.hub.lease / 3, 1.0))
-                        if not await self._hold(self.hub.lease) or await self._types() != types:
+                        await anyio.sleep(min(self._lease / 3, 1.0))
+                        if not await self._hold(self._lease) or await self._types() != types:
                             break
                     tasks.cancel_scope.cancel()
             else:
@@ -108,26 +125,26 @@ class Bridge(Consumer):
                     await _limited(link.subscribe(types))
                     probed = anyio.current_time()
                     self._monitor.worked()
-                await anyio.sleep(min(self.hub.lease, _STANDBY))
+                await anyio.sleep(min(self._lease, _STANDBY))
 
     async def _read(self, link: Link, types: list[str]) -> None:
-        hub, limit = self.hub, _FIRST_BATCH
+        app, limit = self._app, _FIRST_BATCH
         async with link.reading(types) as reader:
             while True:
                 with anyio.fail_after(_TIME_LIMIT):
                     deliveries = await reader.receive(limit)
                 if deliveries:
                     bodies = [bytes(delivery.body) for delivery in deliveries]
-                    await hub.database.run(hub.queues.receive, bodies, hub.now(), hub.app)
-                    hub.wake()
+                    await self._database.run(self._queues.receive, bodies, app.now(), app.name)
+                    self._wake()
                     # A broker is asked for a count, so the last batch has to tell what fits.
-                    fits = lines.BATCH_BYTES // max(1, *map(len, bodies))
+                    fits = BATCH_BYTES // max(1, *map(len, bodies))
                     limit = max(1, min(fits, 2 * limit, BATCH))
                     await _limited(reader.acknowledge(deliveries))
                     await anyio.sleep(_GATHER if len(bodies) < limit else 0)
                 self._monitor.worked()
 
-    async def handle(self, message: Message) -> None:
+    async def handle(self, message: QueuedMessage) -> None:
         if (link := self._link) is None:
             raise ConnectionError("the broker is not connected")
         try:

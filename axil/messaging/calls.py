@@ -1,41 +1,129 @@
 """Calls of decorated methods: by users' own code, and as steps and compensations."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+import logging
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import anyio
 import anyio.from_thread
+import attrs
 
+from axil.core.caller import Attempt
+from axil.core.health import LoopMonitors
 from axil.core.identity import digest
-from axil.declarations import CompensationSpec, Event, InboxSpec, StepSpec, describe
+from axil.core.logs import log
+from axil.core.runs import Runs
+from axil.declarations import CompensationSpec, Event, StepSpec, describe
 from axil.declarations.binding import Invocation
-from axil.errors import InvalidState, PayloadError
+from axil.errors import Blocked, InvalidState, PayloadError, RunNotFound
 from axil.machine import Call
 from axil.machine.events import DOUBT, NOTHING
 from axil.machine.graph import UNDO
-from axil.messaging import statements
-from axil.messaging.current import Transaction
-from axil.messaging.inbox import first_id, inbox_mark
+from axil.messaging.database import receipts
+from axil.messaging.database.engines import Database
+from axil.messaging.messages import BATCH
+from axil.messaging.options import App
+from axil.messaging.pairing.inbox import admit
 from axil.messaging.returned import without_events
-from axil.messaging.work import COMMIT, PROCEED, Work
-
-if TYPE_CHECKING:
-    from axil.core.caller import Attempt
-    from axil.messaging.hub import Hub
+from axil.messaging.subscriptions import Subscriptions
+from axil.messaging.transaction import COMMIT, PROCEED, Transaction, Work, joined
 
 
-def admit(transaction: Transaction, name: str, inbox: InboxSpec, event: Event) -> bool:
-    """Record the event in this handler's inbox. False if it has already taken effect."""
-    hub = transaction.hub
-    mark, now = inbox_mark(hub.app, name, event.source or hub.source, first_id(event)), hub.now()
-    ttl = hub.inbox_ttl if inbox.ttl is None else inbox.ttl
-    return statements.admit(transaction.execute, mark, now, now + ttl)
+@attrs.define
+class Calls:
+    _app: App
+    _database: Database
+    _subscriptions: Subscriptions
+    _runs: Runs
+    _monitors: LoopMonitors
+    _prepared: anyio.Event
+    """This is set once the tables exist. The engine may begin a step before that."""
+    _has_checked_orphans: bool = False
+
+    async def call(self, invocation: Invocation, *, is_async: bool) -> Any:
+        """Call a method that has `@transaction`, `@outbox` or `@inbox`, for the user's own code."""
+        where = f"{type(invocation.instance).__name__}.{invocation.method.__name__}"
+        transaction = joined(self._app)
+        if transaction is not None and transaction.is_async != is_async:
+            raise InvalidState(
+                f"{where} cannot join this transaction, since one of the two methods is `def` and "
+                "the other `async def`. Make them alike."
+            )
+        body = partial(invocation.method, *invocation.args, **invocation.kwargs)
+        outbox = invocation.option if invocation.kind == "outbox" else None
+        work = Work(body, where, outbox, is_async=is_async)
+        if invocation.kind == "inbox":
+            guarded = _InboxCall(invocation, work)
+            work = work if transaction and guarded.name in transaction.admitted else guarded
+        if transaction is not None:
+            # The caller may catch a failure and commit, and an inbox's receipt must not survive it.
+            return await transaction.join(work, savepoint=isinstance(work, _InboxCall))
+        if is_async and self._database.on_loop():
+            await self._subscriptions.store_bound()
+        return await self._database.transact(work, blocking=not is_async)
+
+    def atomic_step(
+        self,
+        attempt: Attempt,
+        spec: StepSpec | CompensationSpec,
+        arguments: Callable[[], dict[str, Any]],
+    ) -> Callable[[], Awaitable[bytes]]:
+        work = _StepCall(attempt, spec, arguments)
+
+        async def body() -> bytes:
+            if not self._prepared.is_set():
+                await self._prepared.wait()
+            try:
+                result = await self._database.transact(work)
+            except Exception:
+                attempt.effect = DOUBT if work.reached_commit or work.phase == COMMIT else NOTHING
+                raise
+            return await self.decrypt_result(result, attempt.call)
+
+        return body
+
+    async def check_step(self, call: Call, *, waits: bool) -> bytes | None:
+        await self._prepared.wait()
+        id = receipt_of(call, waits=waits)
+        _, result = await self._database.run(receipts.take, self._app, id, call.run_id)
+        return None if result is None else await self.decrypt_result(result, call)
+
+    async def decrypt_result(self, result: bytes, call: Call) -> bytes:
+        """Without the key this never returns. The step has happened, so it must not fail."""
+        try:
+            return self._app.cipher.open(result)
+        except Blocked as error:
+            why = Blocked(
+                f"the result of step {call.step!r} of run {call.run_id!r} is held: {error}"
+            )
+        log(logging.ERROR, "%s", why, run_id=call.run_id, saga=call.saga, step=call.step)
+        self._monitors["step results"].failed(why)
+        await anyio.sleep_forever()
+        raise AssertionError
+
+    async def forget_runs(self, ids: Collection[str]) -> None:
+        """Remove the receipts of purged runs and, once, any that a crash during a purge left."""
+        await self._forget(ids)
+        after = ""
+        while not (self._has_checked_orphans or self._app.store):
+            orphans = await self._database.run(receipts.orphaned_runs, after, BATCH, write=False)
+            await self._forget(orphans)
+            self._has_checked_orphans, after = len(orphans) < BATCH, "".join(orphans[-1:])
+
+    async def _forget(self, ids: Collection[str]) -> None:
+        # The receipts are read first. If the id is free after that, none of them is a new run's.
+        by_run, spent = await self._database.run(receipts.of_runs, self._app, ids, write=False), []
+        for run, found in by_run.items():
+            try:
+                await self._runs.get(run)
+            except RunNotFound:
+                spent += found
+        if spent:
+            await self._database.run(receipts.remove, spent)
 
 
 class _InboxCall(Work):
-    has_sql = True
-
     def __init__(self, invocation: Invocation, plain: Work) -> None:
         super().__init__(plain.body, plain.where, None, is_async=plain.is_async)
         self._invocation, method = invocation, invocation.method.__name__
@@ -53,50 +141,8 @@ class _InboxCall(Work):
         return PROCEED
 
 
-def _work(invocation: Invocation, joined: Transaction | None, *, is_async: bool) -> Work:
-    where = f"{type(invocation.instance).__name__}.{invocation.method.__name__}"
-    if joined is not None and joined.is_async != is_async:
-        raise InvalidState(
-            f"{where} cannot join this transaction, since one of the two methods is `def` and the "
-            "other `async def`. Make them alike."
-        )
-    body = partial(invocation.method, *invocation.args, **invocation.kwargs)
-    outbox = invocation.option if invocation.kind == "outbox" else None
-    work = Work(body, where, outbox, is_async=is_async)
-    if invocation.kind != "inbox":
-        return work
-    guarded = _InboxCall(invocation, work)
-    return work if joined is not None and guarded.name in joined.admitted else guarded
-
-
-def _apart(work: Work, joined: Transaction) -> Any:
-    """The caller may catch a failure and commit, and the inbox's mark must not outlive that."""
-    return joined.savepoint() if isinstance(work, _InboxCall) else nullcontext()
-
-
-def call(hub: "Hub", invocation: Invocation) -> Any:
-    joined = hub.joined()
-    work = _work(invocation, joined, is_async=False)
-    if joined is None:
-        return hub.database.transact(work)
-    with joined.joining(work.where), _apart(work, joined):
-        return work.perform(joined)
-
-
-async def call_async(hub: "Hub", invocation: Invocation) -> Any:
-    joined = hub.joined()
-    work = _work(invocation, joined, is_async=True)
-    if joined is None:
-        if hub.on_loop():
-            await hub.subscribe_bound()
-        return await hub.database.transact_async(work)
-    with joined.joining(work.where):
-        async with _apart(work, joined):
-            return await work.perform_async(joined)
-
-
-def mark_of(call: Call, *, waits: bool) -> str:
-    """Names one effect. Each request that a waiting body sends is an effect of its own."""
+def receipt_of(call: Call, *, waits: bool) -> str:
+    """Return the id of one effect. Each request that a waiting body sends is its own effect."""
     undo = call.role == UNDO
     request = (call.execution, call.sends) if waits else None
     effect = (call.step, call.item, call.origin, undo, call.round * undo, request)
@@ -110,11 +156,11 @@ def stop_if_cancelled(work: Work) -> None:
 
 
 class _StepCall(Work):
-    marked = has_sql = True
+    has_receipt = True
 
     def __init__(
         self,
-        attempt: "Attempt",
+        attempt: Attempt,
         spec: StepSpec | CompensationSpec,
         arguments: Callable[[], dict[str, Any]],
     ) -> None:
@@ -122,7 +168,7 @@ class _StepCall(Work):
         super().__init__(body, where, spec.outbox, is_async=spec.is_async)
         self._method, self._arguments = attempt.function, arguments
         self._attempt, self._codec = attempt, attempt.codec
-        self._mark = mark_of(attempt.call, waits=spec.wait is not None)
+        self._receipt = receipt_of(attempt.call, waits=spec.wait is not None)
         self._keeps_events = hasattr(getattr(spec, "return_type", None), "__required_keys__")
         self.reached_commit = False
 
@@ -132,7 +178,7 @@ class _StepCall(Work):
 
     def before(self, transaction: Transaction) -> Any:
         run_id = self._attempt.call.run_id
-        free, result = transaction.hub.marks.take(transaction.execute, self._mark, run_id)
+        free, result = receipts.take(transaction.sql, transaction.app, self._receipt, run_id)
         if not free and result is None:
             self._attempt.retry_on = ()
             raise InvalidState("this attempt came after its step had been given up")
@@ -152,33 +198,6 @@ class _StepCall(Work):
         except PayloadError:
             self._attempt.retry_on = ()
             raise
-        transaction.hub.marks.keep(transaction.execute, self._mark, result)
+        receipts.set_result(transaction.sql, transaction.app, self._receipt, result)
         stop_if_cancelled(self)
         return result
-
-
-def atomic_step(
-    hub: "Hub",
-    attempt: "Attempt",
-    spec: StepSpec | CompensationSpec,
-    arguments: Callable[[], dict[str, Any]],
-) -> Callable[[], Any]:
-    """A body that commits its encoded result with its writes. `arguments` decodes them anew."""
-    work = _StepCall(attempt, spec, arguments)
-
-    async def body() -> Any:
-        await hub.ready()
-        try:
-            result = await hub.database.transact_async(work)
-        except Exception:
-            attempt.effect = DOUBT if work.reached_commit or work.phase == COMMIT else NOTHING
-            raise
-        return await hub.marks.open(result, attempt.call)
-
-    return body
-
-
-async def check_step(hub: "Hub", call: Call, *, waits: bool) -> bytes | None:
-    """The result that the step committed. If there is none, it never will."""
-    await hub.ready()
-    return await hub.marks.settle(mark_of(call, waits=waits), call)

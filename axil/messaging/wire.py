@@ -38,7 +38,7 @@ COMMAND = "axilcommand"
 UNDOES = "axilundoes"
 """On a compensation's event, the `axilcommand` of the events that it undoes."""
 SENT = "axilsent"
-"""On a compensation's event, a `commands.Undo` in JSON, which lists those events."""
+"""On a compensation's event, a `commands.UndoHeader` in JSON, which lists those events."""
 FIRST = "axilfirst"
 """On an event that is sent again, the id that it had the first time."""
 PAIRED = "axilpaired"
@@ -129,24 +129,24 @@ class Envelope:
     """A message whose attributes have been read, and whose payload has not."""
 
     head: Event[None]
-    _data: bytes
+    data: bytes
     writer: Source = Source.OUTSIDE
 
     def trusted_by(self, source: str, *, has_broker: bool) -> "Envelope":
-        """As the app with this `source` reads it. Whoever can reach a broker can claim that one."""
+        """Return it as the app with this `source` reads it. Any user of a broker can claim one."""
         doubts = has_broker + (self.head.source != source)
         return attrs.evolve(self, writer=(Source.SAME, Source.ECHO, Source.OUTSIDE)[doubts])
 
     def payload(self, codec: Codec = _PLAIN) -> Any:
         what = f"the payload of event {self.head.type!r}"
         try:
-            return codec.decode(self._data, what, self.writer)
+            return codec.decode(self.data, what, self.writer)
         except PayloadError as error:
-            if STATE.encode() in self._data:
+            if STATE.encode() in self.data:
                 raise  # Taken for plain data, what has been converted would be converted again.
             # A sender with no class for it stores a tuple or a date differently from one with.
             try:
-                return codec.decode(codec.coerce(_PLAIN.decode(self._data)))
+                return codec.decode(codec.coerce(_PLAIN.decode(self.data)))
             except PayloadError:
                 raise error from None
 

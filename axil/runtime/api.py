@@ -1,9 +1,7 @@
 """The async API. `blocking` derives the same methods from it."""
 
 import logging
-import os
 import signal
-import threading
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -12,76 +10,85 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
-import anyio.lowlevel
-import msgspec
 
 from axil import machine
-from axil.codec.stored import PlaceCodec, move, wrap
+from axil.codec.stored import PlaceCodec
 from axil.core import arguments
-from axil.core.compiled import CompiledSaga
+from axil.core.catalog import Catalog
 from axil.core.engine import (
+    Counting,
     Engine,
     Follower,
+    Purging,
     Query,
-    Settings,
     Snapshot,
     Submission,
     unsure_start,
 )
+from axil.core.event_views import DeadLetter, OutboxLag, StoredSubscription
 from axil.core.failures import storable
+from axil.core.health import Health
 from axil.core.identity import MAX_ID, RunIds, Token, check_run_id
 from axil.core.logs import log
 from axil.core.places import result_place
-from axil.core.views import Entry, Run, RunStatus, StepName, Subject, stored_name
+from axil.core.runs import find_step, submission_of
+from axil.core.views import Entry, Run, RunStatus, StepName
+from axil.declarations import Event
 from axil.errors import (
-    Blocked,
     ConfigurationError,
-    NotConnected,
+    InvalidState,
     PayloadError,
     Reject,
     RunNotFound,
     SagaFailed,
     StepError,
+    Unsupported,
 )
-from axil.machine import Answer, Started, State
-from axil.messaging.current import START, Row
+from axil.machine import Answer, State
+from axil.messaging.messages import OutboxRow
+from axil.messaging.returned import as_event
+from axil.messaging.transaction import joined
 from axil.runtime.subscription import Subscription
-from axil.runtime.upkeep import Upkeep
 
 if TYPE_CHECKING:
-    from axil.messaging.hub import Hub
+    from axil.messaging.parts import Parts
+    from axil.runtime.host import RuntimeHost
 
 T = TypeVar("T")
 
 _STATUSES = {status.value: status for status in RunStatus}
 _STORING = 5.0
 """Seconds past its timeout for which `run` waits to know that the run is stored."""
-_META = b"#"
-"""Begins a line with a run's `meta`, ahead of its input in the outbox. No JSON text begins so."""
+_PURGE_BATCH = 200
+"""This is small, since a batch holds locks that runs in flight may need."""
+_ANSWER_TIME = 3.0
+_NO_SUCH_RUN = "axil-health-probe"
 
 
-class Runtime(Upkeep):
+class Runtime:
     """Starts, reads and steers runs. `async with axil.connect(...)` gives one."""
 
-    def __init__(self, engine: Engine, settings: Settings, drain: float, hub: "Hub") -> None:
-        self._messaging = hub
-        self._open: Engine | None = engine
-        self._settings, self._catalog, self._drain = settings, settings.catalog, drain
-        self._pid, self._thread = os.getpid(), threading.get_ident()
-        self._token = anyio.lowlevel.current_token()
+    def __init__(self, host: "RuntimeHost") -> None:
+        self._host, self._messaging = host, host.messaging
+        self._settings, self._catalog = host.settings, host.settings.catalog
         self._unserved: set[str] = set()
         self._ids = RunIds()
 
     @property
     def _engine(self) -> Engine:
-        if self._pid != os.getpid():
-            raise NotConnected(
-                "This runtime was opened before a fork. Connect in the new process, or use "
-                "connect(...).blocking(), which does that by itself."
+        return self._host.engine
+
+    @property
+    def _parts(self) -> "Parts":
+        _ = self._host.engine
+        return self._messaging.parts
+
+    def _outside_transaction(self, method: str) -> None:
+        if joined(self._messaging.app) is not None:
+            raise InvalidState(
+                f"{method}() cannot be called inside a transaction, which could roll back after it "
+                "or block it. Call it afterwards. start() and publish() do join a transaction."
             )
-        if self._open is None:
-            raise NotConnected("This runtime is closed. Use it inside its `with` block.")
-        return self._open
 
     async def run(
         self,
@@ -98,7 +105,7 @@ class Runtime(Upkeep):
             snapshot = await self._engine.run(submission)
         else:
             snapshot = await self._run_within(limit, submission)
-        run = self._view(snapshot)
+        run = run_view(snapshot, self._catalog)
         if run.status is not RunStatus.COMPLETED:
             raise SagaFailed(_explain(run), run) from _cause(snapshot)
         return run
@@ -122,24 +129,20 @@ class Runtime(Upkeep):
         """
         submission = self._submission(saga, input, id)
         if self._joins(using):
-            await self._hub.write_async(await self._command(submission, id), using)
+            await self._parts.publisher.write(await self._start_row(submission, id), using)
         else:
             await self._engine.start(submission)
         return submission.started.id
 
     def _joins(self, using: object) -> bool:
-        return using is not None or bool(self._messaging.joined())
+        return using is not None or joined(self._messaging.app) is not None
 
-    async def _command(self, submission: Submission, chosen_id: str | None) -> Row:
-        """A start, for the outbox. A conflict is raised now, if it can already be seen."""
-        started, now = submission.started, self._settings.clock.now()
+    async def _start_row(self, submission: Submission, chosen_id: str | None) -> OutboxRow:
+        """Return the start as a row of the outbox. A conflict that can be seen is raised now."""
         if chosen_id is not None:
             with suppress(RunNotFound):
-                submission.check((await self._engine.get(started.id)).state)
-        head = b"" if started.meta is None else _META + msgspec.json.encode(started.meta) + b"\n"
-        # Whichever process takes it out gives the run its graph, and may have other types.
-        input = wrap(started.input, submission.graph.input_shape)
-        return Row(START, submission.graph.saga, started.id, head + input, now)
+                submission.check((await self._engine.get(submission.started.id)).state)
+        return self._parts.starts.row_of(submission)
 
     async def _found(self, id: str, read: Callable[[str], Awaitable[T]]) -> T:
         """Read or steer a run, even if its start has been committed and not yet relayed."""
@@ -147,7 +150,7 @@ class Runtime(Upkeep):
         try:
             return await read(id)
         except RunNotFound:
-            if not await self._messaging.settle(id):
+            if not await self._messaging.start_pending(id):
                 raise
         return await read(id)
 
@@ -163,18 +166,9 @@ class Runtime(Upkeep):
         data = code.input.encode(input, f"the input of saga {name!r}")
         if name not in self._catalog.instances and self._settings.worker:
             self._warn_unserved(name, id)
-        observers = self._messaging.observers
-        return _submit(code, data, id, None if observers is None else observers.starting(name, id))
-
-    def _encoded(self, code: CompiledSaga, body: bytes, id: str) -> Submission:
-        """The start that `_command` left in the outbox. `Blocked` if its key cannot be found."""
-        data, meta = read_command(code, body)
-        if code.spec.key is not None:
-            try:
-                code.places(code.graph).input.decode(data, "its input")
-            except PayloadError as error:
-                raise Blocked(str(error)) from None
-        return _submit(code, data, id, meta)
+        observers = self._host.observers
+        meta = None if observers is None else observers.starting(name, id)
+        return submission_of(code, data, id, meta)
 
     def _warn_unserved(self, saga: str, id: str) -> None:
         if saga not in self._unserved:
@@ -189,12 +183,12 @@ class Runtime(Upkeep):
         self._outside_transaction("wait")
         id, limit = check_run_id(id), arguments.timeout(timeout)
         if limit is None:
-            return self._view(await self._found(id, self._engine.wait))
+            return run_view(await self._found(id, self._engine.wait), self._catalog)
         # Read first, so that even the shortest timeout finds a run that is already at rest.
         snapshot = await self._found(id, self._engine.get)
         if snapshot.progress.outline.status not in machine.AT_REST:
             snapshot = await self._within(limit, id, self._engine.wait(id))
-        return self._view(snapshot)
+        return run_view(snapshot, self._catalog)
 
     async def _within(self, limit: float, id: str, waiting: Awaitable[Snapshot]) -> Snapshot:
         with self._settings.clock.timeout(limit):
@@ -203,7 +197,7 @@ class Runtime(Upkeep):
 
     async def get(self, id: str) -> Run:
         """The run as it is now."""
-        return self._view(await self._found(id, self._engine.get))
+        return run_view(await self._found(id, self._engine.get), self._catalog)
 
     async def runs(
         self,
@@ -232,12 +226,13 @@ class Runtime(Upkeep):
             failing=bool(failing),
             id_prefix=check_run_id(id_prefix) if id_prefix else None,
         )
-        return [self._view(snapshot) for snapshot in await self._engine.runs(query)]
+        return [run_view(snapshot, self._catalog) for snapshot in await self._engine.runs(query)]
 
     async def history(self, id: str) -> list[Entry]:
         """Everything that has happened to the run, oldest first."""
         run, notes = await self._found(id, self._engine.history)
-        return [Entry.of(run, note, self._code(run)) for note in notes]
+        code = self._catalog.sagas.get(run.graph.saga)
+        return [Entry.of(run, note, code) for note in notes]
 
     def subscribe(self, id: str | None = None, *, saga: type | str | None = None) -> Subscription:
         """Follow one run from its start to its end, or a saga's runs, or all, from now on."""
@@ -357,49 +352,116 @@ class Runtime(Upkeep):
         """Work until SIGTERM or SIGINT, then drain."""
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
             await anext(signals)
-        await self._stop_working()
+        await self._host.stop_working()
 
-    async def _stop_working(self) -> None:
-        log(logging.INFO, "Draining: running steps have %g s to finish", self._drain)
-        await self._drain_all(self._drain)
+    async def counts(self, saga: type | str | None = None) -> dict[str, int]:
+        """How many runs have each status, or are `blocked` or `unconfirmed`. Zeros are left out."""
+        if not isinstance(engine := self._engine, Counting):
+            raise Unsupported("This runtime cannot count its runs.")
+        return await engine.counts(self._saga_name(saga))
 
-    async def _drain_all(self, grace: float) -> None:
-        engine = self._engine
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._messaging.drain, grace)
-            await engine.drain(grace)
+    async def purge(self, older_than: float | timedelta) -> int:
+        """Delete the completed and compensated runs that ended that long ago. Returns how many."""
+        age, purged = arguments.duration(older_than, "older_than"), 0
+        while ids := await purging(self._engine).purge(age, _PURGE_BATCH):
+            purged += len(ids)
+            await self._messaging.forget_runs(ids)
+        return purged
+
+    async def health(self) -> Health:
+        """Whether the store answers now, and each background loop is really working."""
+        engine, monitors = self._engine, self._settings.monitors
+        try:
+            with anyio.fail_after(_ANSWER_TIME), suppress(RunNotFound):
+                await engine.get(_NO_SUCH_RUN)
+            monitors["store"].worked(again=False)
+        except Exception as error:
+            monitors["store"].failed(error)
+        return monitors.health()
+
+    def bind(self, instance: T) -> T:
+        """Serve an instance that was not in `services`, for as long as it lives, and return it."""
+        _ = self._engine
+        self._messaging.bind(instance)
+        return instance
+
+    async def publish(self, event: Event, *, using: object = None) -> str:
+        """Store an event for delivery, and return its id.
+
+        With `using`, or inside a `@transaction`, it is sent only if that transaction commits.
+        """
+        return await self._publish(event, using, blocking=False)
+
+    async def _publish(self, event: Event, using: object, *, blocking: bool) -> str:
+        event, parts = as_event(event, "The caller of publish()"), self._parts
+        await parts.publisher.write(parts.outbox.row_of(event), using, blocking=blocking)
+        return event.id
+
+    async def dead_letters(
+        self, *, handler: str | None = None, limit: int = 100, after: DeadLetter | str | None = None
+    ) -> list[DeadLetter]:
+        """A page of dead letters, oldest first. For the next, pass its last one as `after`."""
+        limit = arguments.count(limit, "limit")
+        return await self._read(self._parts.admin.dead_letters, handler, limit, after)
+
+    async def dead_letter(self, id: str) -> DeadLetter:
+        """One dead letter. Raises `DeadLetterNotFound`."""
+        return await self._read(self._parts.admin.dead_letter, id)
+
+    async def replay(self, id: str) -> None:
+        """Send a dead letter again, only to the handler that it failed in, with fresh attempts."""
+        await self._repair(self._parts.admin.replay, id)
+
+    async def discard(self, id: str) -> None:
+        """Delete a dead letter for good."""
+        await self._repair(self._parts.admin.discard, id)
+
+    async def outbox_lag(self) -> OutboxLag:
+        """How much is waiting to be delivered, and for how long."""
+        return await self._read(self._parts.admin.lag)
+
+    async def subscriptions(self) -> list[StoredSubscription]:
+        """Every subscription in the database, whether or not its handler is in this process."""
+        return await self._read(self._parts.admin.subscriptions)
+
+    async def unsubscribe(self, handler: str) -> None:
+        """Queue no more events for a handler of this app that has been removed from the code."""
+        await self._repair(self._parts.admin.unsubscribe, handler)
+
+    async def _read(self, operation: Callable[..., T], *args: object) -> T:
+        return await self._parts.database.run(operation, *args, write=False)
+
+    async def _repair(self, operation: Callable[..., object], *args: object) -> None:
+        self._outside_transaction(operation.__name__)
+        await self._parts.database.run(operation, *args)
+        self._parts.outbox.wake()
 
     async def _find(self, id: str, step: StepName) -> tuple[State, str]:
         self._outside_transaction("complete_step(), fail_step(), retry_step() or resolve")
-        snapshot = await self._found(id, self._engine.get)
-        if not (state := snapshot.state).steps:
-            raise Blocked(snapshot.blocked)
-        position = machine.position_of(state, stored_name(state, self._code(state), step))
-        return state, state.graph.nodes[position].name
+        return find_step(await self._found(id, self._engine.get), self._catalog, step)
 
-    def _code(self, state: Subject) -> CompiledSaga | None:
-        return self._catalog.sagas.get(state.graph.saga)
+    def _saga_name(self, saga: type | str | None) -> str | None:
+        if saga is None or isinstance(saga, str):
+            return saga
+        return self._catalog.of(saga).graph.saga
 
     def _codec(self, state: State, step: str) -> PlaceCodec:
-        return result_place(self._code(state), state.graph, step)
-
-    def _view(self, snapshot: Snapshot) -> Run:
-        run, state = snapshot.progress, snapshot.progress.outline
-        status = _STATUSES[state.status]
-        return Run(run.id, state.graph.saga, status, snapshot.blocked, run, self._code(state))
+        return result_place(self._catalog.sagas.get(state.graph.saga), state.graph, step)
 
 
-def read_command(code: CompiledSaga, body: bytes) -> tuple[bytes, dict[str, str] | None]:
-    """The input of a start in the outbox, as a run of this code must hold it, and its `meta`."""
-    meta = None
-    if body.startswith(_META):
-        head, _, body = body.partition(b"\n")
-        meta = msgspec.json.decode(head[1:], type=dict[str, str])
-    return move(body, None, code.graph.input_shape), meta
+def run_view(snapshot: Snapshot, catalog: Catalog) -> Run:
+    run, state = snapshot.progress, snapshot.progress.outline
+    saga, status = state.graph.saga, _STATUSES[state.status]
+    return Run(run.id, saga, status, snapshot.blocked, run, catalog.sagas.get(saga))
 
 
-def _submit(code: CompiledSaga, data: bytes, id: str, meta: dict[str, str] | None) -> Submission:
-    return Submission(code, Started(id, data, code.key_of(data), None, meta))
+def purging(engine: Engine) -> Purging:
+    if not isinstance(engine, Purging):
+        raise Unsupported(
+            "This runtime deletes finished runs by its own rules, such as a Temporal namespace's "
+            "retention. Set it there."
+        )
+    return engine
 
 
 def _explain(run: Run) -> str:

@@ -10,10 +10,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import anyio.from_thread
 
+from axil.core.loops import run_inline
 from axil.core.views import Entry
 from axil.declarations import Event
 from axil.errors import NotConnected
-from axil.messaging.returned import as_event
 from axil.runtime.api import Runtime
 
 P = ParamSpec("P")
@@ -22,13 +22,14 @@ T = TypeVar("T")
 
 def call(runtime: Runtime, function: Callable[[], Awaitable[T]]) -> T:
     """Run `function` on the runtime's event loop, and wait for it."""
-    _ = runtime._engine  # After a close or a fork there is no loop to answer.
-    if threading.get_ident() == runtime._thread:
+    host = runtime._host
+    _ = host.engine  # After a close or a fork there is no loop to answer.
+    if threading.get_ident() == host.thread:
         raise NotConnected(
             "A blocking call would stall the runtime's own event loop. In an async step, "
             "await ctx.runtime instead."
         )
-    return anyio.from_thread.run(function, token=runtime._token)  # type: ignore[arg-type]
+    return anyio.from_thread.run(function, token=host.token)  # type: ignore[arg-type]
 
 
 def derive(
@@ -86,7 +87,8 @@ class BlockingRuntime:
         if not runtime._joins(using):
             return call(runtime, functools.partial(runtime.start, saga, input, id=id))
         submission = runtime._submission(saga, input, id)
-        runtime._hub.write(call(runtime, lambda: runtime._command(submission, id)), using)
+        row = call(runtime, lambda: runtime._start_row(submission, id))
+        run_inline(runtime._parts.publisher.write(row, using, blocking=True))
         return submission.started.id
 
     def publish(self, event: Event, *, using: object = None) -> str:
@@ -94,9 +96,7 @@ class BlockingRuntime:
         runtime = self._runtime()
         if not runtime._joins(using):
             return call(runtime, functools.partial(runtime.publish, event))
-        event = as_event(event, "The caller of publish()")
-        runtime._hub.write(runtime._hub.row_of(event), using)
-        return event.id
+        return run_inline(runtime._publish(event, using, blocking=True))
 
     def bind(self, instance: T) -> T:
         """Serve an instance that was not in `services`, for as long as it lives, and return it."""
@@ -125,4 +125,4 @@ class BlockingRuntime:
                 previous = signal.signal(number, lambda number, _: received.put(number))
                 handlers.callback(signal.signal, number, previous)
             received.get()
-        call(runtime, runtime._stop_working)
+        call(runtime, runtime._host.stop_working)

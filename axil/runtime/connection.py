@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from datetime import timedelta
@@ -17,24 +17,19 @@ import anyio.from_thread
 import anyio.to_thread
 
 from axil.core import arguments
-from axil.core.caller import Caller
 from axil.core.catalog import Catalog
 from axil.core.cipher import Cipher
 from axil.core.clock import Clock
-from axil.core.engine import Engine, Settings
-from axil.core.health import LoopMonitors
 from axil.core.observer import Observer
 from axil.core.urls import choose_url, find_factory
 from axil.declarations import binding
 from axil.errors import ConfigurationError, NotConnected
 from axil.messaging import options as messaging
 from axil.messaging.broker import Broker
-from axil.messaging.hub import Hub
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime
-from axil.runtime.host import Host
-from axil.runtime.observers import ObservedCaller, Observers, checked
-from axil.runtime.upkeep import purging
+from axil.runtime.host import RuntimeConfig, RuntimeHost
+from axil.runtime.observers import checked
 
 _MIN_LEASE = 0.05
 
@@ -80,12 +75,14 @@ def connect(
     url = choose_url(url)
     if (lease := arguments.duration(lease, "lease")) < _MIN_LEASE:
         raise ConfigurationError(f"lease is at least {_MIN_LEASE} s, not {lease:g}.")
-    return Connection(
-        partial(find_factory(url, options, create=create), url, **options),
-        Catalog(services, worker=worker),
-        clock or Clock(),
-        arguments.duration(drain, "drain"),
-        messaging.check(url, database, broker, app, message_ttl, options.get("schema"), create),
+    config = RuntimeConfig(
+        factory=partial(find_factory(url, options, create=create), url, **options),
+        catalog=Catalog(services, worker=worker),
+        clock=clock or Clock(),
+        drain=arguments.duration(drain, "drain"),
+        messaging=messaging.check(
+            url, database, broker, app, message_ttl, options.get("schema"), create
+        ),
         retention=None if retention is None else arguments.duration(retention, "retention"),
         observers=checked(observers),
         cipher=Cipher(encryption_keys),
@@ -93,66 +90,24 @@ def connect(
         concurrency=arguments.count(concurrency, "concurrency"),
         lease=lease,
     )
+    return Connection(config)
 
 
 class Connection:
     """`async with` gives a `Runtime`; `with` and `blocking()` give a `BlockingRuntime`."""
 
-    runtime_type: type[Runtime] = Runtime
-
-    def __init__(
-        self,
-        factory: Callable[[Settings], Engine],
-        catalog: Catalog,
-        clock: Clock,
-        drain: float,
-        options: messaging.Options,
-        retention: float | None = None,
-        observers: tuple[Observer, ...] = (),
-        **settings: Any,
-    ) -> None:
-        self._observers = observers
-        self._retention = retention if settings["worker"] else None
-        self._factory, self._catalog, self._clock = factory, catalog, clock
-        self._drain, self._settings = drain, settings
-        self._options = options
-        self._host: Host | None = None
+    def __init__(self, config: RuntimeConfig) -> None:
+        self.config, self.url, self.worker = config, config.messaging.url, bool(config.worker)
+        self.host: RuntimeHost | None = None
+        """The parts of the runtime while it is open, for axil's own tools."""
         self._thread = ExitStack()
 
-    @property
-    def url(self) -> str:
-        return self._options.url
-
-    @property
-    def worker(self) -> bool:
-        return bool(self._settings["worker"])
-
-    def _new_host(self) -> Host:
-        def for_context(is_async: bool) -> Runtime | BlockingRuntime:
-            return runtime if is_async else BlockingRuntime(lambda: runtime)
-
-        shared = {**self._settings, "monitors": LoopMonitors()}
-        hub = Hub(self._options, self._catalog, self._clock, **shared)
-        parts = (self._catalog, self._clock, for_context, hub)
-        if self._observers:
-            observers = Observers(self._observers, encrypted=bool(hub.cipher))
-            hub.observers, shared["moved"] = observers, observers.moved
-            caller: Caller = ObservedCaller(observers, *parts)
-        else:
-            caller = Caller(*parts)
-        settings = Settings(catalog=self._catalog, caller=caller, clock=self._clock, **shared)
-        engine = self._factory(settings)
-        if self._retention is not None:
-            purging(engine)
-        hub.runtime = runtime = self.runtime_type(engine, settings, self._drain, hub)
-        return Host(engine, hub, runtime, self._drain, self._retention)
-
     async def __aenter__(self) -> Runtime:
-        if self._host is not None:
+        if self.host is not None:
             raise NotConnected("This connection is already open. Call connect() again for another.")
-        host = self._new_host()
+        host = RuntimeHost(self.config)
         await host.open()
-        self._host = host
+        self.host = host
         return host.runtime
 
     async def __aexit__(
@@ -161,7 +116,7 @@ class Connection:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        host, self._host = self._host, None
+        host, self.host = self.host, None
         if host is not None:
             # Whoever cancels or interrupts wants out now. The next worker repeats what was cut off.
             await host.close(hurry=not isinstance(error, Exception | SystemExit | None))
@@ -192,7 +147,7 @@ class Connection:
         def close(*raised: Any) -> None:
             if pid == os.getpid():
                 exception.extend(raised)
-                anyio.from_thread.run_sync(stop.set, token=runtime._token)
+                anyio.from_thread.run_sync(stop.set, token=runtime._host.token)
                 thread.join()
                 closed.result()
 
@@ -216,14 +171,14 @@ class LazyRuntime(BlockingRuntime):
         # By process id. A fork can copy a lock while it is held, so each process has its own.
         self._locks: dict[int, threading.Lock] = {}
         self._runtimes: dict[int, Runtime] = {}
-        for _, instance in connection._catalog.services:
+        for _, instance in connection.config.catalog.services:
             binding.bind(instance, _Opener(self))
 
     def _open(self) -> Runtime:
         pid = os.getpid()
         with self._locks.setdefault(pid, threading.Lock()):
             if pid not in self._runtimes:
-                self._connection._host = None
+                self._connection.host = None
                 self._runtimes[pid] = self._connection._open_in_thread(self._stack)
                 atexit.register(self.close)
             return self._runtimes[pid]
@@ -248,7 +203,7 @@ class _Opener:
         return 1
 
     def call(self, invocation: binding.Invocation) -> Any:
-        return self._open()._hub.call(invocation)
+        return self._open()._messaging.call(invocation)
 
     async def call_async(self, invocation: binding.Invocation) -> Any:
-        return await (await anyio.to_thread.run_sync(self._open))._hub.call_async(invocation)
+        return await (await anyio.to_thread.run_sync(self._open))._messaging.call_async(invocation)

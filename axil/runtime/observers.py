@@ -6,17 +6,18 @@ A runtime with no observer has no `Observers`, and pays a check for `None` at ea
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 import attrs
 
 from axil import machine
 from axil.core.caller import Attempt, Caller
-from axil.core.engine import Counting, Gauging
+from axil.core.engine import Counting, Engine, Gauging
+from axil.core.event_views import OutboxLag
 from axil.core.failures import failure_of
 from axil.core.logs import log
 from axil.core.loops import is_cancellation, threadsafe_scheduler
@@ -26,13 +27,10 @@ from axil.declarations import Event
 from axil.errors import ConfigurationError, PayloadError, Reject
 from axil.machine import Failure, Outcome, Progress, Raised
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
-from axil.messaging import names, wire
-from axil.messaging.outcomes import Early, Overtaken, Unfit
+from axil.messaging import wire
+from axil.messaging.messages import BROKER, LeaseLost, PermanentFailure, Postponed, QueuedMessage
 
-if TYPE_CHECKING:
-    from axil.messaging.consumers import Consumer
-    from axil.messaging.lines import Message
-    from axil.runtime.api import Runtime
+_Lag = Callable[[], Awaitable[OutboxLag | None]]
 
 _KINDS = {DO: "step", UNDO: "compensation", PLAN: "plan", CHECK: "check", LOOKUP: "lookup"}
 _OK, _CUT = Ending("ok"), Ending("cut")
@@ -52,7 +50,7 @@ def checked(observers: Iterable[Observer]) -> tuple[Observer, ...]:
 
 
 class Observers:
-    """Those of one runtime."""
+    """The observers of one runtime."""
 
     def __init__(self, observers: tuple[Observer, ...], *, encrypted: bool) -> None:
         self._observers, self._encrypted = observers, encrypted
@@ -70,7 +68,7 @@ class Observers:
 
     def _complain(self, hook: str, error: BaseException) -> None:
         self._failures[hook] += 1
-        if self._failures[hook].bit_count() == 1:  # Ever more rarely, so that it floods no log.
+        if self._failures[hook].bit_count() == 1:  # It is logged ever more rarely.
             log(logging.ERROR, "An observer's %s failed, and is passed over", hook, exc_info=error)
 
     def _tell(self, hook: str, *args: Any) -> list[Any]:
@@ -128,27 +126,31 @@ class Observers:
         finally:
             self._end("attempting", ends, ending)
 
-    async def handle(self, consumer: "Consumer", message: "Message") -> None:
-        if consumer.name == names.BROKER:  # Forwarding to the broker handles nothing.
-            return await consumer.handle(message)
+    async def handle(
+        self, handler: str, message: QueuedMessage, age: float, call: Callable[[], Awaitable[None]]
+    ) -> None:
+        if handler == BROKER:  # Forwarding to the broker handles nothing.
+            return await call()
         head, ending = None, _CUT
         with suppress(PayloadError):  # The consumer finds that out too, and says so.
             head = wire.load(message.body).head
         about = Handling(
-            handler=consumer.name,
+            handler=handler,
             type=message.type,
             event=head,
             number=message.attempts + 1,
-            age=max(consumer.hub.now() - message.created, 0.0),
+            age=age,
         )
         ends = self._tell("handling", about)
         try:
-            await consumer.handle(message)
+            await call()
             ending = _OK
         except BaseException as error:
-            if not (isinstance(error, Early | Overtaken) or is_cancellation(error)):
+            if not (isinstance(error, Postponed | LeaseLost) or is_cancellation(error)):
                 # A handler's refusal arrives as the reason for a dead letter.
-                refused = isinstance(error, Unfit) and isinstance(error.__context__, Reject)
+                refused = isinstance(error, PermanentFailure) and isinstance(
+                    error.__context__, Reject
+                )
                 cause = error.__context__ if refused else None
                 ending = self._failed(failure_of(error if cause is None else cause, None))
             raise
@@ -181,20 +183,20 @@ class Observers:
             error=error and self._discreet(error),
         )
 
-    async def watch(self, runtime: "Runtime") -> None:
+    async def watch(self, engine: Engine, lag: _Lag) -> None:
         """Measure the backlog for those that want it, until this is cancelled."""
         async with anyio.create_task_group() as tasks:
             for observer in self._observers:
                 if observer.interval is not None:
-                    tasks.start_soon(self._watch, runtime, observer, observer.interval)
+                    tasks.start_soon(self._watch, engine, lag, observer, observer.interval)
 
-    async def _watch(self, runtime: "Runtime", observer: Observer, interval: float) -> None:
+    async def _watch(self, engine: Engine, lag: _Lag, observer: Observer, interval: float) -> None:
         try:
             while True:
                 backlog = None
                 try:
                     with anyio.fail_after(max(interval, _PATIENCE)):
-                        backlog = await _measure(runtime)
+                        backlog = await _measure(engine, lag)
                 except Exception as error:
                     self._complain("measurement", error)
                 self._guard("measured", observer.measured, backlog)
@@ -205,15 +207,14 @@ class Observers:
             self._guard("measured", observer.measured, None)
 
 
-async def _measure(runtime: "Runtime") -> Backlog:
-    engine, found, known = runtime._engine, {}, []
+async def _measure(engine: Engine, lag: _Lag) -> Backlog:
+    found, known = {}, []
     if isinstance(engine, Gauging):
         found, known = await engine.open_counts(), UNFINISHED
     elif isinstance(engine, Counting):
         found, known = await engine.counts(None), [*UNFINISHED, "blocked", "unconfirmed", "failing"]
     counts = {name: found.get(name, 0) for name in known}
-    # Asking would wake messaging, and a worker wakes by itself once there is something to deliver.
-    return Backlog(counts, await runtime.outbox_lag() if runtime._hub.active else None)
+    return Backlog(counts, await lag())
 
 
 def _storable(given: Mapping[str, str]) -> dict[str, str]:

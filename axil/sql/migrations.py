@@ -13,13 +13,13 @@ caller also commits, so a migration is applied whole or not at all. With a block
     )
     version = migrate_sync(schema, execute, lock, create=True)
 
-SQL is passed to `execute` as it is written, so it may hold placeholders that `execute` fills in.
 This module does not import SQLAlchemy, because every runtime checks its tables when it connects.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
+from axil.core.loops import run_inline
 from axil.errors import StoreError
 
 Rows = Sequence[Sequence[Any]]
@@ -96,11 +96,7 @@ def migrate_sync(
         return function(*args)
 
     steps = migrate(schema, lambda *args: call(execute, *args), lambda: call(lock), create=create)
-    try:
-        while True:
-            steps.send(None)
-    except StopIteration as end:
-        return int(end.value)
+    return run_inline(steps)
 
 
 def require_current(where: str, found: int, known: int) -> None:

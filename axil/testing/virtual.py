@@ -21,6 +21,7 @@ from axil.native import NativeEngine
 from axil.runtime.api import Runtime
 from axil.runtime.blocking import BlockingRuntime, derive
 from axil.runtime.connection import Connection, connect
+from axil.runtime.host import RuntimeHost
 from axil.testing.clock import VirtualClock
 
 T = TypeVar("T")
@@ -37,14 +38,14 @@ class VirtualRuntime(Runtime):
     patience = 1.0
     """Real seconds after which a step that has not returned is taken to hang."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._clock = cast(VirtualClock, self._settings.clock)
+    def __init__(self, host: RuntimeHost) -> None:
+        super().__init__(host)
+        self._virtual, self._clock = host, cast(VirtualClock, host.settings.clock)
         self._moving = anyio.Lock()
         self._seen: weakref.WeakKeyDictionary[Attempt, float] = weakref.WeakKeyDictionary()
         self._written: dict[bytes, Event] = {}
         self._events: dict[bytes, Event] = {}
-        self._hub.observer = self._observe
+        host.messaging.listener = self._observe
 
     def _observe(self, body: bytes, written: Event | None) -> None:
         if written is not None:
@@ -57,7 +58,7 @@ class VirtualRuntime(Runtime):
 
     def _revealed(self, body: bytes) -> bytes:
         try:
-            return wire.reveal(body, self._hub.cipher)
+            return wire.reveal(body, self._virtual.settings.cipher)
         except Blocked:
             return body
 
@@ -72,7 +73,7 @@ class VirtualRuntime(Runtime):
 
     async def drain(self) -> None:
         """Do everything that can be done without time passing."""
-        worker, quiet = cast(NativeEngine, self._engine).worker, 0
+        worker, quiet = cast(NativeEngine, self._virtual.engine).worker, 0
         while quiet < _QUIET_TURNS:
             await anyio.lowlevel.checkpoint()
             quiet = quiet + 1 if worker.idle else 0
@@ -81,18 +82,19 @@ class VirtualRuntime(Runtime):
                 quiet = 0
 
     async def _delivering(self) -> bool:
-        hub = self._hub
-        if not (hub.active and self._settings.worker):
+        messaging = self._virtual.messaging
+        if not (messaging.active and self._virtual.settings.worker):
             return False
-        if hub.relay is None or await hub.relay.look():
+        if messaging.relay is None or await messaging.relay.look():
             return True
-        now, worker = time.monotonic(), cast(NativeEngine, self._engine).worker
-        handling = any(now - claim.began < self.patience for claim in hub.relay.working.values())
+        now, worker = time.monotonic(), cast(NativeEngine, self._virtual.engine).worker
+        claims = messaging.relay.working.values()
+        handling = any(now - claim.began < self.patience for claim in claims)
         return handling or not worker.idle or self._calls_under_way()
 
     def _calls_under_way(self) -> bool:
         executors, now = (
-            cast(NativeEngine, self._engine).worker.executors.values(),
+            cast(NativeEngine, self._virtual.engine).worker.executors.values(),
             time.monotonic(),
         )
         ages = [now - self._seen.setdefault(a, now) for e in executors for a in e.calls.values()]
@@ -108,9 +110,9 @@ class VirtualRuntime(Runtime):
                 await self.drain()
 
     def _next_timer(self) -> float:
-        scheduler = cast(NativeEngine, self._engine).worker.scheduler
+        scheduler = cast(NativeEngine, self._virtual.engine).worker.scheduler
         timers = (self._clock.next_timeout, scheduler.next_due, *scheduler.alarms.values())
-        if (relay := self._hub.relay) is not None:
+        if (relay := self._virtual.messaging.relay) is not None:
             timers += (relay.next_due,)
         now = self._clock.now()
         horizon = now + _FOREVER.total_seconds() / 2  # Beyond it are only leases.
@@ -143,7 +145,7 @@ class VirtualRuntime(Runtime):
         raise failure
 
     async def _skip(self) -> None:
-        while self._open is not None:
+        while not self._virtual.closed:
             async with self._moving:
                 await self.drain()
                 if (due := self._next_timer()) < math.inf:
@@ -153,40 +155,46 @@ class VirtualRuntime(Runtime):
 
 
 class BlockingVirtualRuntime(BlockingRuntime):
+    def __init__(self, runtime: VirtualRuntime) -> None:
+        super().__init__(lambda: runtime)
+        self._virtual = runtime
+
     advance = derive(VirtualRuntime.advance)
     drain = derive(VirtualRuntime.drain)
 
     @property
     def now(self) -> datetime:
-        return cast(VirtualRuntime, self._runtime()).now
+        return self._virtual.now
 
     @property
     def events(self) -> list[Event]:
-        return cast(VirtualRuntime, self._runtime()).events
+        return self._virtual.events
 
 
 class VirtualConnection:
     """`async with` gives a `VirtualRuntime`, and `with` its blocking form."""
 
     def __init__(self, connection: Connection, patience: float) -> None:
-        self._connection, self._patience = connection, patience
-        connection.runtime_type = VirtualRuntime
-        connection._options = attrs.evolve(connection._options, virtual_time=True)
+        messaging = attrs.evolve(connection.config.messaging, now=connection.config.clock.now)
+        config = attrs.evolve(connection.config, messaging=messaging, runtime_type=VirtualRuntime)
+        self._connection, self._patience = Connection(config), patience
 
-    def _prepare(self, runtime: Runtime) -> VirtualRuntime:
+    def _opened(self) -> VirtualRuntime:
+        runtime = self._connection.host and self._connection.host.runtime
         assert isinstance(runtime, VirtualRuntime)
         runtime.patience = self._patience
         return runtime
 
     async def __aenter__(self) -> VirtualRuntime:
-        return self._prepare(await self._connection.__aenter__())
+        await self._connection.__aenter__()
+        return self._opened()
 
     async def __aexit__(self, *exception: Any) -> None:
         await self._connection.__aexit__(*exception)
 
     def __enter__(self) -> BlockingVirtualRuntime:
-        runtime = self._prepare(self._connection.__enter__()._runtime())
-        return BlockingVirtualRuntime(lambda: runtime)
+        self._connection.__enter__()
+        return BlockingVirtualRuntime(self._opened())
 
     def __exit__(self, *exception: Any) -> None:
         self._connection.__exit__(*exception)

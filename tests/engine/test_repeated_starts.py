@@ -5,7 +5,7 @@ import pytest
 
 import axil
 from axil import Event, RunNotFound, StoreError, on_event, saga, step
-from axil.messaging.consumers import Starter
+from axil.messaging.starts import Starter
 from tests.messaging.kit import Db, until
 from tests.servers import fresh_database, sql
 

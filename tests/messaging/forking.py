@@ -199,7 +199,7 @@ def in_a_transaction():
                     sagas.counts()
             gc.collect()
 
-        session = axil.messaging.current.current.get().session
+        session = axil.messaging.transaction.current.get().session
         session = getattr(session, "sync_session", session)
         join(start(child))
         with FORK.Pool(2) as pool:
@@ -238,7 +238,7 @@ def with_a_temporary_file():
         sys.exit()
     os.wait()
     sagas.publish(axil.Event("a", None))
-    print(sagas._open()._hub.database.file.exists())
+    print(sagas._open()._parts.database.file.exists())
 
 
 def holding_no_socket():

@@ -109,13 +109,13 @@ class Mail:
     """Keeps each copy of an event out of its handler's queue, until the test delivers it."""
 
     def __init__(self, runtime):
-        self.runtime, self.copies, hub = runtime, [], runtime._hub
-        self._hub, self._enqueue = hub, hub.queues.enqueue
-        hub.queues.enqueue = lambda db, copies, now: self.copies.extend(copies)
+        self.runtime, self.copies, parts = runtime, [], runtime._parts
+        self._parts, self._enqueue, self.now = parts, parts.queues.enqueue, parts.outbox.app.now
+        parts.queues.enqueue = lambda sql, copies, now: self.copies.extend(copies)
 
     async def send(self, copies):
-        now = self._hub.now()
-        await self._hub.database.run(self._enqueue, [(*copy[:4], now) for copy in copies], now)
+        now = self.now()
+        await self._parts.database.run(self._enqueue, [(*copy[:4], now) for copy in copies], now)
         await self.runtime.drain()
 
     def take(self, type, to=""):

@@ -214,7 +214,7 @@ async def test_work_resumes_after_an_outage_which_its_pulse_showed(sqlite):
         await connect(sqlite, exchange, "shop", Notes).__aenter__()
     exchange.down = False
     async with connect(sqlite, exchange, "shop", Notes) as runtime:
-        monitor, exchange.down = runtime._hub.monitors["broker connection"], True
+        monitor, exchange.down = runtime._settings.monitors["broker connection"], True
         await runtime.publish(Event("a", "patient"))
         await until(lambda: monitor.failures > 1)
         exchange.types.clear()
@@ -259,8 +259,8 @@ async def test_a_message_that_only_resembles_a_cloudevent_is_a_dead_letter(sqlit
     plain, message = Plain(), {"id": "1", "type": "a", "source": "crm", "payload": "x"}
     body = json.dumps(message | ({} if version is None else {"specversion": version})).encode()
     async with axil.testing.runtime([plain], sqlite.url) as runtime:
-        hub = runtime._hub
-        await hub.database.run(hub.queues.receive, [body], hub.now(), None)
+        parts, now = runtime._parts, runtime._messaging.app.now()
+        await parts.database.run(parts.queues.receive, [body], now, None)
         await runtime.drain()
         [letter] = await runtime.dead_letters()
     assert (plain.seen, letter.body) == ([], body) and "specversion" in letter.reason

@@ -13,6 +13,8 @@ from axil import Event, inbox, on_event, outbox, retry, saga, step, transaction
 from axil.core.cipher import NO_KEY, Cipher
 from axil.machine import Call
 from axil.messaging import wire
+from axil.messaging.calls import receipt_of
+from axil.messaging.database import receipts
 from tests.messaging.kit import Exchange, connect, note, until
 from tests.messaging.test_delivery import Notes
 
@@ -120,15 +122,15 @@ async def test_without_its_key_a_start_is_held_and_only_a_keyed_saga_waits_for_i
 
 
 async def test_a_step_whose_result_cannot_be_decrypted_neither_fails_nor_runs_again(sqlite):
-    call = Call(**dict.fromkeys(Call.__match_args__, "r"))
+    call = Call(**dict.fromkeys(Call.__match_args__, "r") | {"round": 0})
     async with virtual(sqlite, [OLD]) as runtime:
-        marks, database = runtime._hub.marks, runtime._hub.database
-        await database.run_sql(marks.take, "m", "r")
-        await database.run_sql(marks.keep, "m", b"7")
-        assert await marks.settle("m", call) == b"7"
+        app, parts, id = runtime._messaging.app, runtime._parts, receipt_of(call, waits=False)
+        await parts.database.run(receipts.take, app, id, "r")
+        await parts.database.run(receipts.set_result, app, id, b"7")
+        assert await parts.calls.check_step(call, waits=False) == b"7"
     async with virtual(sqlite, [NEW]) as runtime, anyio.create_task_group() as tasks:
-        tasks.start_soon(runtime._hub.marks.settle, "m", call)
-        await until(lambda: "step results" in runtime._hub.monitors)
+        tasks.start_soon(lambda: runtime._parts.calls.check_step(call, waits=False))
+        await until(lambda: "step results" in runtime._settings.monitors)
         assert NO_KEY in (await runtime.health()).loops["step results"].error
         tasks.cancel_scope.cancel()
 

@@ -12,7 +12,8 @@ import axil
 import axil.testing
 from axil import Event, inbox, on_event, saga, step, transaction
 from axil.core.clock import Clock
-from axil.messaging import lines
+from axil.messaging import leases
+from axil.messaging.messages import BATCH_BYTES
 from tests.messaging.kit import note, until
 from tests.messaging.test_delivery import Notes
 from tests.pages import ROOT
@@ -49,7 +50,7 @@ async def test_a_clock_that_is_ten_minutes_off_takes_nothing_over(db, first, sec
             await one.publish(Event("a", n, key="k"))
         await until(lambda: slow.seen)
         async with worker(second) as other:
-            await other._hub.relay.look()
+            await other._messaging.relay.look()
             lag = await other.outbox_lag()
             slow.go.set()
             await until(lambda: not db.count("messages"))
@@ -73,7 +74,7 @@ async def test_slow_handlers_do_not_keep_their_leases_from_being_renewed(postgre
         try:
             for _ in range(12):
                 await runtime.publish(Event("a", None))
-            await until(lambda: len(inside) == runtime._hub.dialect.writers)
+            await until(lambda: len(inside) == runtime._parts.database.dialect.writers)
             due = earliest()
             await until(lambda: earliest() > due + 0.3)
         finally:
@@ -118,39 +119,40 @@ async def test_an_event_that_kills_its_worker_becomes_a_dead_letter_and_takes_no
 
 
 async def test_a_batch_is_bounded_by_bytes(db):
-    size = lines.BATCH_BYTES // 3 + 1
+    size = BATCH_BYTES // 3 + 1
     async with axil.testing.runtime([Notes], db.url, worker=False) as runtime:
         for n in range(5):
             await runtime.publish(Event("a", "x" * size, key=n % 2))
-        hub, room = runtime._hub, {"/Notes.write": lines.Room(32, lines.BATCH_BYTES)}
-        routed = [len(await hub.database.run(hub.queues.route, hub.now())) for _ in range(2)]
-        claimed = await hub.database.run_sql(lines.claim, "me", room, (), hub.now(), 0)
+        parts, now = runtime._parts, runtime._messaging.app.now()
+        limits = {"/Notes.write": leases.ClaimLimit(32, BATCH_BYTES)}
+        routed = [len(await parts.database.run(parts.queues.route, now)) for _ in range(2)]
+        claimed = await parts.database.run(leases.claim, "me", limits, (), now, 0)
     assert (routed, sum(map(len, claimed))) == ([3, 2], 3)
 
 
 async def test_a_worker_that_stalls_while_routing_holds_up_no_other(postgres):
     locked, go = threading.Event(), threading.Event()
 
-    def stall(execute):
-        database.dialect.lock(execute, "routing")
+    def stall(sql):
+        sql.lock("routing")
         locked.set()
         go.wait(90)
-        execute("SELECT 1", ())
+        sql.execute("SELECT 1", None)
 
     async def stalling():
         with pytest.raises(axil.StoreError):
-            await database.run_sql(stall)
+            await database.run(stall)
 
     async with (
         axil.connect(postgres.url, worker=False) as stalled,
         axil.connect(postgres.url, services=[Notes]),
         anyio.create_task_group() as tasks,
     ):
-        database = stalled._hub.database
-        database._silence = 0.5
+        database = stalled._parts.database
+        database._idle_time = 0.5
         tasks.start_soon(stalling)
         await until(locked.is_set)
-        database._silence = 60
+        database._idle_time = 60
         await stalled.publish(Event("a", "through"))
         await until(postgres.notes)
         go.set()
@@ -176,7 +178,7 @@ async def test_a_purge_spares_a_new_run_of_the_same_id_and_mends_an_interrupted_
             await runtime.run(Once, id=id)
             await purge_only_the_runs()
         await runtime.run(Once, id="reused")
-        await runtime._hub.forget_runs(["reused"])
+        await runtime._messaging.forget_runs(["reused"])
         assert marked() == {"reused"} and db.count("marks") == 2
         await until(lambda: runtime.purge(0))
         assert marked() == set()

@@ -15,8 +15,9 @@ from sqlalchemy import event, exc, text
 
 import axil
 from axil import Event
-from axil.messaging import database, statements
-from axil.messaging.outages import Unavailable
+from axil.messaging import leases
+from axil.messaging.database import engines
+from axil.messaging.database.outages import Unavailable
 from tests.messaging.kit import Db, async_note, note, until
 from tests.servers import PrivatePostgres, fresh_database, sql
 
@@ -139,7 +140,7 @@ async def assert_recovered(runtime, service, db, ids, expected):
 
 @pytest.mark.parametrize("kind", ["postgres", "sqlite"])
 async def test_a_database_that_is_read_only_for_a_while(kind, request, caplog, monkeypatch):
-    monkeypatch.setattr(database, "_MAX_SUSPICIONS", 1)
+    monkeypatch.setattr(engines, "_MAX_OWN_OUTAGES", 1)
     db = request.getfixturevalue("private" if kind == "postgres" else "sqlite")
     outage, given = (failover, db.url) if kind == "postgres" else (read_only_file, db.engine)
     service = Service()
@@ -190,7 +191,7 @@ async def test_a_failover_inside_the_statements_of_a_step_and_a_handler(private,
 
 
 async def test_a_disk_that_is_full_for_the_steps_own_statement(sqlite, caplog, monkeypatch):
-    monkeypatch.setattr(database, "_MAX_SUSPICIONS", 1)
+    monkeypatch.setattr(engines, "_MAX_OWN_OUTAGES", 1)
     pages = [1]  # SQLite raises the limit to the file's present size.
 
     def hook():
@@ -260,7 +261,7 @@ def write_elsewhere():
     ],
 )
 async def test_an_error_of_the_steps_own_fails_it(private, statement, error, monkeypatch):
-    monkeypatch.setattr(database, "_MAX_SUSPICIONS", 2)
+    monkeypatch.setattr(engines, "_MAX_OWN_OUTAGES", 2)
 
     def hook():
         for part in [] if callable(statement) else statement.split(";"):
@@ -297,7 +298,7 @@ def test_django_reconnects(private, database):
 
 
 async def test_an_outage_of_the_acknowledgement_uses_no_attempt(sqlite, monkeypatch):
-    seen, real, failures = [], statements.acknowledge, [Unavailable("it is read-only")]
+    seen, real, failures = [], leases.acknowledge, [Unavailable("it is read-only")]
 
     def acknowledge(*args):
         if failures:
@@ -310,7 +311,7 @@ async def test_an_outage_of_the_acknowledgement_uses_no_attempt(sqlite, monkeypa
         async def take(self):
             seen.append(None)
 
-    monkeypatch.setattr(statements, "acknowledge", acknowledge)
+    monkeypatch.setattr(leases, "acknowledge", acknowledge)
     async with axil.connect(sqlite.url, services=[Plain], lease=0.2) as runtime:
         await runtime.publish(Event("b", None))
 

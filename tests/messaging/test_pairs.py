@@ -212,7 +212,7 @@ async def test_two_workers_take_turns(postgres, slow):
             note(words)
 
     async with started(postgres, purchase(), Slow, patience=0.01) as (runtime, mail):
-        runtime._hub.observer = lambda _, event: pause(
+        runtime._parts.outbox.listener = lambda _, event: pause(
             event and event.type == "refunded" and "skip"
         )
         await until(lambda: mail.copies)

@@ -4,7 +4,7 @@ import pytest
 
 import axil
 from axil import Event, Reject, inbox, on_event, outbox, transaction
-from axil.messaging import refusals
+from axil.messaging.pairing import refusals
 from tests.messaging.kit import Db, Exchange, connect, note, until
 from tests.messaging.payments import Bank, purchase, started
 
@@ -52,18 +52,17 @@ async def test_a_second_subscriber_cannot_fail_the_step(sqlite, first, payer, au
         copies = sorted(mail.copies, key=lambda copy: first not in copy[0])
         mail.copies = []
         # Both are queued, and the second is held back as if it had failed an attempt.
-        await runtime._hub.database.run(hold_back, mail, copies)
+        await runtime._parts.database.run(hold_back, mail, copies)
         await runtime.advance(30)
         assert (await mail.status(), await letters(runtime)) == ("completed", ["audit"])
         assert "declined" not in [event.type for event in runtime.events]
     assert services[1].calls == 1
 
 
-def hold_back(db, mail, copies):
-    now = mail._hub.now()
-    mail._enqueue(db, copies, now)
-    sql = "UPDATE axil_message_lines SET due = ? WHERE queue = ?"
-    db.exec_driver_sql(sql, (now + 5, copies[1][0]))
+def hold_back(sql, mail, copies):
+    now = mail.now()
+    mail._enqueue(sql, copies, now)
+    sql.execute("UPDATE axil_message_lines SET due = ? WHERE queue = ?", (now + 5, copies[1][0]))
 
 
 @pytest.mark.parametrize("other", [list, refuse])
@@ -96,7 +95,7 @@ async def test_a_refusal_that_waits_is_encrypted(sqlite):
         runtime,
         mail,
     ):
-        await runtime._hub.database.run(hold_back, mail, sorted(mail.copies))
+        await runtime._parts.database.run(hold_back, mail, sorted(mail.copies))
         await runtime.drain()
         [(error,)] = sqlite.sql("SELECT error FROM axil.messages WHERE error IS NOT NULL")
     assert error.startswith("Reject") and "not mine" not in error

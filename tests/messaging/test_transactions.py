@@ -196,7 +196,7 @@ async def test_an_instance_needs_an_open_runtime():
         passing = weakref.ref(runtime.bind(Orders()))
         gc.collect()
         assert passing() is None
-        folder = runtime._hub.dialect._path.parent
+        folder = runtime._parts.database.file.parent
     assert not folder.exists()
     with pytest.raises(axil.NotConnected):
         await orders.create(None)

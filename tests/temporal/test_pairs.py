@@ -19,13 +19,13 @@ async def test_both_take_effect_or_neither(url, tmp_path, order, effects):
     kind, id = purchase(), unique_name()
     with Db(f"sqlite:///{tmp_path}/app.db") as db:
         async with axil.connect(url, services=[kind, Bank], database=db.url) as runtime:
-            mail, hub = Mail(runtime), runtime._hub
+            mail, parts = Mail(runtime), runtime._parts
             await runtime.start(kind, "a", id=id)
             await until(lambda: mail.copies)
             await runtime.cancel(id)
             for type in order:
                 await until(lambda type=type: type in [copy[1] for copy in mail.copies])
-                await hub.database.run(mail._enqueue, [mail.take(type)], hub.now())
+                await parts.database.run(mail._enqueue, [mail.take(type)], mail.now())
                 await until(lambda: not db.count("messages"))
             assert (await runtime.wait(id, timeout=60)).status == "compensated"
         assert db.notes() == ["charge a", "refund a"][:effects]

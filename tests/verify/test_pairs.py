@@ -7,7 +7,7 @@ import pytest
 import axil.testing
 from axil import Event, Reject, Wait, compensate, inbox, on_event, outbox, saga, step, transaction
 from axil.machine import Answer
-from axil.messaging import consumers
+from axil.messaging import replies
 from axil.testing import VerificationError, verify, verify_blocking
 from tests.messaging.payments import Mail
 
@@ -61,7 +61,7 @@ def paired(monkeypatch):
         seen.append((made := Answer(*fields)).paired)
         return made
 
-    monkeypatch.setattr(consumers, "Answer", answer)
+    monkeypatch.setattr(replies, "Answer", answer)
     return seen
 
 

@@ -13,12 +13,13 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 import psycopg
+import psycopg.sql
 from psycopg.pq import Conninfo
 
 from axil.backends.postgres.address import read
 from axil.core import forks
 from axil.errors import ConfigurationError, StoreError
-from axil.messaging.dialect import Dialect, Execute, causes, through_cursor
+from axil.sql.dialect import Dialect, Execute, causes, through_cursor
 
 _CONFLICTS = {"40001", "40P01", "55P03"}
 """serialization_failure, deadlock_detected and lock_not_available."""
@@ -26,16 +27,24 @@ _CONNECT_TIMEOUT = 10
 
 
 class PostgresDialect(Dialect):
-    writers, isolation = 10, "READ COMMITTED"
-    # A copy of a database has the same random id, but another name.
-    identity = "(SELECT id || current_database() FROM {t}messaging_schema WHERE version = 1)"
+    writers, isolation, placeholder = 10, "READ COMMITTED", "$1"
+    now = "date_part('epoch', clock_timestamp())"
 
     def __init__(self, url: Any, schema: str | None, **parameters: Any) -> None:
         """`parameters` are psycopg's, and take the place of a URL."""
-        super().__init__()
-        self.schema = schema or "axil"
-        self._quoted = '"' + self.schema.replace('"', '""') + '"'
+        self.schema = schema = schema or "axil"
+        self._quoted = psycopg.sql.Identifier(schema).as_string()
+        self._literal = psycopg.sql.Literal(schema).as_string()
         self.prefix = f"{self._quoted}."
+        # A copy of a database has the same random id, but another name.
+        self.identity = (
+            f"(SELECT id || current_database() FROM {self.prefix}messaging_schema"
+            " WHERE version = 1)"
+        )
+        self.is_migrated = (
+            "SELECT 1 FROM pg_tables"
+            f" WHERE schemaname = {self._literal} AND tablename = 'messaging_schema'"
+        )
         serial = "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
         self.types = {
             "serial": serial,
@@ -43,10 +52,6 @@ class PostgresDialect(Dialect):
             "bytes": "BYTEA",
             "digest": 'TEXT COLLATE "C"',
             "random": "TEXT DEFAULT gen_random_uuid()::text",
-            "schema": self._quoted,
-            "now": "date_part('epoch', clock_timestamp())",
-            "lock": "FOR UPDATE",
-            "skip_locked": "FOR UPDATE SKIP LOCKED",
         }
         self._url, self._parameters = url, parameters
         self._db: psycopg.Connection[Any] | None = None
@@ -76,15 +81,17 @@ class PostgresDialect(Dialect):
                 self._socket = forks.KeptSocket(self._db)
                 self._db.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
             with self._db.transaction():
-                yield through_cursor(self, self._db.cursor(), "format")
+                yield through_cursor(psycopg.RawCursor(self._db))
         except psycopg.Error as error:
             self.close()
             raise StoreError(f"The messaging database failed: {str(error).strip()}") from None
         finally:
             self._using.release()
 
-    def check_exists(self) -> None:
-        """Connecting never creates one."""
+    def core(self) -> tuple[Any, Any]:
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.base.PGDialect, postgresql.insert
 
     def close(self) -> None:
         with self._using:
@@ -99,25 +106,19 @@ class PostgresDialect(Dialect):
         create: Any = create_async_engine if is_async else create_engine
         return create("postgresql+psycopg://", connect_args=self._arguments, **options)
 
-    def begin(self, execute: Execute, *, begun: bool) -> None:
-        """The driver does."""
-
-    def limit_silence(self, execute: Execute, seconds: float) -> None:
-        execute(f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 1000)}", ())
+    def limit_idle_time(self, execute: Execute, seconds: float) -> None:
+        execute(f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 1000)}", None)
 
     def lock(self, execute: Execute, name: str, *, wait: bool = True) -> bool:
         digest = hashlib.sha256(f"axil messaging {name} {self.schema}".encode()).digest()
-        sql = "SELECT pg_advisory_xact_lock(?)" if wait else "SELECT pg_try_advisory_xact_lock(?)"
-        return bool(execute(sql, (int.from_bytes(digest[:8], signed=True),))[0][0]) or wait
-
-    def has_table(self, execute: Execute, name: str) -> bool:
-        sql = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?"
-        return bool(execute(sql, (self.schema, name)))
+        function = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+        [(taken,)] = execute(f"SELECT {function}({int.from_bytes(digest[:8], signed=True)})", None)
+        return wait or bool(taken)
 
     def create_schema(self, execute: Execute) -> None:
-        # IF NOT EXISTS would need the right to create one, even where it exists.
-        if not execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self.schema,)):
-            execute("CREATE SCHEMA {schema}", ())
+        # IF NOT EXISTS would need the right to create a schema, even where it exists.
+        if not execute(f"SELECT 1 FROM pg_namespace WHERE nspname = {self._literal}", None):
+            execute(f"CREATE SCHEMA {self._quoted}", None)
 
     def is_conflict(self, error: BaseException, *, in_body: bool) -> bool:
         return any(

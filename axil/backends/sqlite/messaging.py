@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from axil.backends.sqlite.checkpoints import PRAGMAS, Checkpoints
 from axil.core import forks
 from axil.errors import ConfigurationError, StoreError
-from axil.messaging.dialect import Dialect, Execute, causes, through_cursor
+from axil.sql.dialect import Dialect, Execute, causes, through_cursor
 
 _BUSY_TIMEOUT = 30.0
 _SHORT_BUSY_TIMEOUT = 2.0
@@ -18,20 +18,18 @@ _SHORT_BUSY_TIMEOUT = 2.0
 
 
 class SqliteDialect(Dialect):
-    schema, prefix, writers, isolation = None, "axil_", 1, None
+    prefix, placeholder, writers = "axil_", "?", 1
+    now = "(julianday('now') - 2440587.5) * 86400"
+    is_migrated = "SELECT 1 FROM sqlite_master WHERE name = 'axil_messaging_schema'"
     identity = "(SELECT file FROM pragma_database_list WHERE name = 'main')"
 
     def __init__(self, url: Any, schema: str | None, *, durable: bool = True) -> None:
-        super().__init__()
         self.types = {
             "serial": "INTEGER PRIMARY KEY",
             "unique_serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
             "bytes": "BLOB",
             "digest": "TEXT",
             "random": "TEXT",
-            "now": "(julianday('now') - 2440587.5) * 86400",
-            "lock": "",
-            "skip_locked": "",
         }
         if isinstance(url, str):
             name = unquote(url.partition(":///")[2].partition("?")[0])
@@ -56,7 +54,7 @@ class SqliteDialect(Dialect):
                 db.execute(PRAGMAS[0]).fetchall()
                 if not self._durable:
                     self._configure(db, None)
-                yield through_cursor(self, db.cursor(), "qmark")
+                yield through_cursor(db.cursor())
         except sqlite3.Error as error:
             raise StoreError(f"SQLite failed on {str(self._path)!r}: {error}.") from None
 
@@ -64,8 +62,10 @@ class SqliteDialect(Dialect):
         if not self._path.is_file():
             raise StoreError(f"There is no database at {str(self._path)!r}.")
 
-    def close(self) -> None:
-        pass
+    def core(self) -> tuple[Any, Any]:
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.dialect, sqlite.insert
 
     def _configure(self, db: Any, record: object) -> None:
         cursor = db.cursor()
@@ -89,22 +89,10 @@ class SqliteDialect(Dialect):
     def begin(self, execute: Execute, *, begun: bool) -> None:
         # A deferred transaction that reads and then writes fails at once if another has written.
         if not begun:
-            self._checkpoints.make_if_due(lambda sql: execute(sql, ()))
-            execute("BEGIN IMMEDIATE", ())
+            self._checkpoints.make_if_due(lambda sql: execute(sql, None))
+            execute("BEGIN IMMEDIATE", None)
         else:
-            execute("DELETE FROM {t}marks WHERE 0", ())
-
-    def limit_silence(self, execute: Execute, seconds: float) -> None:
-        """There is no server."""
-
-    def lock(self, execute: Execute, name: str, *, wait: bool = True) -> bool:
-        return True  # The write lock, which `begin` took, is the only one.
-
-    def has_table(self, execute: Execute, name: str) -> bool:
-        return bool(execute("SELECT 1 FROM sqlite_master WHERE name = ?", (self.prefix + name,)))
-
-    def create_schema(self, execute: Execute) -> None:
-        pass
+            execute("DELETE FROM axil_marks WHERE 0", None)
 
     def is_conflict(self, error: BaseException, *, in_body: bool) -> bool:
         # The body holds the write lock, so what blocks it is a second connection of its own.

@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
 import anyio
 
-from axil.core.caller import Attempt, Caller
+from axil.core.caller import Attempt
 from axil.core.catalog import Catalog
-from axil.core.engine import Settings, Snapshot
+from axil.core.engine import Snapshot
 from axil.core.views import Run
 from axil.machine import ENDED, Cancel, Progress, Resume, State
 from axil.machine.graph import DO, LOOKUP, PLAN, UNDO
 from axil.machine.state import BUSY, Task
-from axil.messaging.consumers import Replies
-from axil.messaging.hub import Hub
-from axil.messaging.options import Options
-from axil.runtime.api import Runtime
-from axil.runtime.blocking import BlockingRuntime
+from axil.messaging.messages import REPLIES
+from axil.messaging.options import MessagingOptions, subscribed_types
+from axil.runtime.api import run_view
+from axil.runtime.host import RuntimeConfig, RuntimeHost
 from axil.testing.clock import VirtualClock
 from axil.testing.verification import faults, hints
 from axil.testing.verification.calls import LateRequest, SimulatedCalls, WaitingCall
@@ -68,20 +68,24 @@ class Case:
         self.instance, self.schedule, self.trace = instance, schedule, Trace()
         self._clock = clock = VirtualClock()
         self._engine = engine = SimulatedEngine(catalog, clock)
-        self.hub = hub = Hub(
-            Options(database=database), catalog, clock, worker=False, concurrency=1, lease=math.inf
+        config = RuntimeConfig(
+            factory=lambda settings: engine,
+            catalog=catalog,
+            clock=clock,
+            messaging=MessagingOptions(database=database, now=lambda: self._delivery.now),
+            worker=False,
+            concurrency=1,
+            lease=math.inf,
         )
-        caller = Caller(catalog, clock, self._for_context, hub)
-        settings = Settings(
-            catalog=catalog, caller=caller, clock=clock, worker=True, concurrency=1, lease=math.inf
-        )
-        self._runtime = hub.runtime = Runtime(engine, settings, 0, hub)
+        host = RuntimeHost(config)
+        self._runtime, self._messaging, self._settings = host.runtime, host.messaging, host.settings
+        caller = host.settings.caller
         self._calls = SimulatedCalls(
             fixtures, instance, catalog, caller, engine, schedule, self.trace
         )
         self._calls.runtime = self._runtime
-        self._calls.handlers = not all(isinstance(c, Replies) for c in hub.consumers.values())
-        self._delivery = SimulatedDelivery(hub, self._calls)
+        self._calls.handlers = bool(subscribed_types(catalog).keys() - {REPLIES})
+        self._delivery = SimulatedDelivery(host.messaging, self._calls, clock.now())
         self._unstarted: list[tuple[State, Attempt]] = []
         self._turn: Fiber | None = None
         self._resumes = 0
@@ -90,12 +94,13 @@ class Case:
         self.resolved: list[str] = []
         """The steps that a person has settled."""
 
-    def _for_context(self, is_async: bool) -> Runtime | BlockingRuntime:
-        return self._runtime if is_async else BlockingRuntime(lambda: self._runtime)
+    def opened(self) -> AbstractAsyncContextManager[None]:
+        """Return a block within which the fakes can use transactions and events."""
+        return self._messaging.opened(self._settings, self._engine)
 
     @property
     def run(self) -> Run:
-        return self._runtime._view(Snapshot(Progress.of(self._root)))
+        return run_view(Snapshot(Progress.of(self._root)), self._settings.catalog)
 
     async def play(self, input: Any, patience: float, *, resolve: bool) -> str | None:
         """Run to the end. Returns what is wrong, if the run did not get there."""
@@ -105,7 +110,7 @@ class Case:
         async with anyio.create_task_group() as tasks:
             self._scheduler = FiberScheduler(tasks, patience, self._runs_alone)
             try:
-                await self.hub.prepare()
+                await self._messaging.prepare()
                 self._interrupt("at the start")
                 while await self._advance():
                     await self._scheduler.settle()
@@ -131,7 +136,7 @@ class Case:
         if (crashed := self._calls.crashed) is not None:
             self._calls.crashed = None
             self._interrupt(f"before {crashed} is taken over")
-        if self.hub.active:
+        if self._messaging.active:
             await self._delivery.collect()
         for state, call in self._engine.tick():
             if call.attempt > MAX_ATTEMPTS:
@@ -164,7 +169,7 @@ class Case:
         """Whether a call keeps failing or an event keeps waiting, so no other order is new."""
         if self._repeating and any(task.phase in BUSY for task in self._repeating.values()):
             return True
-        return self.hub.active and self._delivery.most_looks > _EXPLORED_ATTEMPTS
+        return self._messaging.active and self._delivery.most_looks > _EXPLORED_ATTEMPTS
 
     def _runs_alone(self, fiber: Fiber) -> bool:
         """Tell whether resuming this fiber would be the only possible move, were it parked."""
@@ -172,7 +177,7 @@ class Case:
             fiber is self._turn
             and len(self._scheduler.live) == len(self._engine.states) == 1
             and not (self._unstarted or self._root.ready or self._root.timers)
-            and not (self._calls.requests or self._calls.in_flight or self.hub.active)
+            and not (self._calls.requests or self._calls.in_flight or self._messaging.active)
             and self._clock.next_timeout == math.inf
         )
 
@@ -199,7 +204,7 @@ class Case:
         for request in self._calls.requests.values():
             if request.waiting and request.fault is None and self._calls.answerable(request):
                 moves.append(Move(_answer(request), partial(self._answer, request)))
-        if self.hub.active:
+        if self._messaging.active:
             moves += [Move(d.name, partial(self._deliver, d)) for d in self._delivery.deliverable()]
         for flight in self._calls.in_flight:
             if not flight.landing:

@@ -2,31 +2,29 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import attrs
 
 from axil.core.identity import Token
-from axil.messaging import statements, wire
-from axil.messaging.consumers import Consumer, Handler, Replies
-from axil.messaging.lines import Message
-from axil.messaging.starts import start_pending
+from axil.messaging import wire
+from axil.messaging.messages import REPLIES, QueuedMessage
+from axil.messaging.service import Messaging
 from axil.testing.verification import faults
 from axil.testing.verification.calls import SimulatedCalls, WaitingCall
 from axil.testing.verification.fibers import Fiber
 from axil.testing.verification.trace import MAX_ATTEMPTS, NeverEnds, in_family
 
 if TYPE_CHECKING:
-    from axil.messaging.hub import Hub
-    from axil.messaging.relay import Relay
+    from axil.messaging.handlers import Consumer
+    from axil.sql.statements import Sql
 
 
 @attrs.define(eq=False)
 class PendingEvent:
     """One event on its way to one handler."""
 
-    consumer: Consumer
+    consumer: "Consumer"
     body: bytes
     type: str
     key: str | None
@@ -43,28 +41,28 @@ class PendingEvent:
 
     @property
     def name(self) -> str:
-        to = "the run" if isinstance(self.consumer, Replies) else self.consumer.name
+        to = "the run" if self.consumer.name == REPLIES else self.consumer.name
         return f"{self.type} to {to}"
 
 
 class SimulatedDelivery:
-    def __init__(self, hub: "Hub", calls: SimulatedCalls) -> None:
-        self._hub, self._calls = hub, calls
+    def __init__(self, messaging: Messaging, calls: SimulatedCalls, now: float) -> None:
+        self._messaging, self._calls = messaging, calls
         self._committed: list[bytes] = []
         self._pending: list[PendingEvent] = []
         self._delivering: list[PendingEvent] = []
         self._count = 0
         # The queues' clock moves only while an event waits for another. So no event or inbox record
         # expires, however far a long wait takes the run's clock.
-        self._now = hub.clock.now()
-        hub.now = lambda: self._now
-        hub.observer = lambda body, event: None if event else self._committed.append(body)
+        self.now = now
+        messaging.listener = lambda body, event: None if event else self._committed.append(body)
 
     async def collect(self) -> None:
         """Take up what transactions have committed: runs to start, and events."""
         if self._delivering:
             return
-        while await start_pending(self._hub):
+        parts = self._messaging.parts
+        while (sweep := await parts.starts.start_all()).last and sweep.last_held is None:
             pass
         bodies, self._committed = self._committed, []
         for body in bodies:
@@ -73,12 +71,12 @@ class SimulatedDelivery:
             token = None if reply is None else Token.parse(str(reply))
             self._pending += [
                 PendingEvent(consumer, body, head.type, head.key, token)
-                for consumer in self._hub.consumers.values()
+                for consumer in parts.subscriptions.consumers.values()
                 if head.type in consumer.types
             ]
         # A handler that refuses a request looks in the other handlers' queues for it.
         if unqueued := [delivery for delivery in self._pending if delivery.n is None]:
-            await self._hub.database.run(self._enqueue, unqueued)
+            await parts.database.run(self._enqueue, unqueued)
 
     def deliverable(self) -> Iterator[PendingEvent]:
         """Events with one key reach a handler in order, and others in any."""
@@ -115,7 +113,7 @@ class SimulatedDelivery:
         calls, subject = self._calls, f"the event {delivery.name}"
         kinds = []
         if delivery.fault is None and not delivery.looks:
-            kinds = ["duplicate"] * isinstance(delivery.consumer, Handler)
+            kinds = ["duplicate"] * (delivery.consumer.subscriber is not None)
             if kinds and (request := self._request(delivery)):
                 late = faults.of_answer(calls.engine.states, request.state, request.call)
                 kinds += ["late"] * ("late" in late)
@@ -125,7 +123,7 @@ class SimulatedDelivery:
         if delivery.held:
             return
         self._count += not delivery.looks
-        self._now += delivery.pause
+        self.now += delivery.pause
         if self._count > MAX_ATTEMPTS:
             raise NeverEnds(f"its handlers have had {MAX_ATTEMPTS:,} events, and send more")
         self._delivering.append(delivery)
@@ -147,47 +145,44 @@ class SimulatedDelivery:
         else:
             self._pending.remove(delivery)
 
-    @cached_property
-    def _relay(self) -> "Relay":
-        from axil.messaging.relay import Relay
-
-        return Relay(self._hub)
-
     async def _handle(self, delivery: PendingEvent) -> float | None:
         """Seconds until it is to be looked at again, if it has to wait for another event."""
-        database, consumer = self._hub.database, delivery.consumer
+        from axil.messaging import leases  # It loads SQLAlchemy, which a plain saga does not need.
+
+        parts, consumer = self._messaging.parts, delivery.consumer
+        database = parts.database
         message = await database.run(self._read, delivery, write=False)
-        while (pause := await self._relay._deliver(consumer, message)) is not None:
+        while (pause := await parts.dispatcher.deliver(consumer, message)) is not None:
             before, message = message, await database.run(self._read, delivery, write=False)
             if message.attempts == before.attempts:
                 return pause
             if message.attempts > MAX_ATTEMPTS:
                 raise NeverEnds(f"the event {delivery.name} has failed {MAX_ATTEMPTS:,} times")
         if not consumer.acknowledges:
-            await database.run_sql(statements.acknowledge, [message.n])
+            await database.run(leases.acknowledge, [message.n])
         return None
 
-    def _enqueue(self, db: Any, deliveries: list[PendingEvent]) -> None:
-        queues, now = self._hub.queues, self._now
-        queues.enqueue(
-            db, [(d.consumer.queue, d.type, d.key, d.body, now) for d in deliveries], now
+    def _enqueue(self, sql: "Sql", deliveries: list[PendingEvent]) -> None:
+        copies = [(d.consumer.queue, d.type, d.key, d.body, self.now) for d in deliveries]
+        self._messaging.parts.queues.enqueue(sql, copies, self.now)
+        rows = sql(
+            lambda t, count: t.messages.select().order_by(t.messages.c.n.desc()).limit(count),
+            len(copies),
         )
-        table = queues.tables.messages
-        rows = db.execute(table.select().order_by(table.c.n.desc()).limit(len(deliveries)))
         for delivery, row in zip(reversed(deliveries), rows, strict=True):
-            delivery.n = row.n
+            delivery.n = row[0]
 
-    def _read(self, db: Any, delivery: PendingEvent) -> Message:
-        table = self._hub.queues.tables.messages
-        message = Message(*db.execute(table.select().filter_by(n=delivery.n)).one())
+    def _read(self, sql: "Sql", delivery: PendingEvent) -> QueuedMessage:
+        [row] = sql(lambda t, n: t.messages.select().filter_by(n=n), delivery.n)
+        message = QueuedMessage(*row)
         # A message that has an error, even an empty one, is not waited for in real time.
         return message._replace(error=message.error or "")
 
     async def dead_letter(self) -> str | None:
-        hub = self._hub
-        if not hub.active:
+        if not self._messaging.active:
             return None
-        letters = await hub.database.run(hub.operations.dead_letters, None, 1, None, write=False)
+        parts = self._messaging.parts
+        letters = await parts.database.run(parts.admin.dead_letters, None, 1, None, write=False)
         if not letters:
             return None
         letter = letters[0]

@@ -117,7 +117,7 @@ async def verify(
             fresh.reset()
             instance, catalog = await fixtures.fresh()
             case = Case(fixtures, instance, catalog, schedule, await fresh.of(instance))
-            async with case.hub.opened():  # The check may read through a @transaction.
+            async with case.opened():  # The check may read through a @transaction.
                 wrong = await case.play(input, patience, resolve=resolve)
                 await _judge(case, wrong, check, statuses.total() + 1)
             settled.update(case.resolved)

@@ -15,12 +15,12 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from axil.core import forks
-from axil.messaging.work import attempting
+from axil.messaging.transaction import current
 
 _KEPT, _GENERATION = "axil.kept", "axil.generation"
 
 
-class Watcher:
+class PoolWatcher:
     def __init__(self, engine: Engine, file: Path | None) -> None:
         self._file, self._generation = file, 0
         event.listen(engine, "handle_error", _note_error)
@@ -31,7 +31,7 @@ class Watcher:
             event.listen(engine, "close", _closing)
 
     def replace_connections(self) -> None:
-        """Each, when it is next taken. One that was read-only can stay so after the outage."""
+        """Replace each connection when it is next taken, since it may have stayed read-only."""
         self._generation += 1
 
     def _connected(self, connection: object, entry: ConnectionPoolEntry) -> None:
@@ -66,23 +66,24 @@ def _closing(connection: object, entry: ConnectionPoolEntry) -> None:
 
 
 def _note_error(context: ExceptionContext) -> None:
-    work, error = attempting.get(), context.original_exception
+    transaction, error = current.get(), context.original_exception
     # SQLAlchemy also counts a cancellation as a disconnect.
-    if work is not None and isinstance(error, Exception) and not context.is_pre_ping:
-        work.note(error, lost=context.is_disconnect and not isinstance(error, TimeoutError))
+    if transaction is not None and isinstance(error, Exception) and not context.is_pre_ping:
+        lost = context.is_disconnect and not isinstance(error, TimeoutError)
+        transaction.work.note(error, lost=lost)
 
 
-_watchers: weakref.WeakKeyDictionary[Engine, Watcher] = weakref.WeakKeyDictionary()
+_watchers: weakref.WeakKeyDictionary[Engine, PoolWatcher] = weakref.WeakKeyDictionary()
 _watching = threading.Lock()
 _parents_pools: list[object] = []
 
 
-def watch(engine: Any, file: Path | None) -> Watcher:
-    """From now on, since a connection that axil has used stays in the application's pool."""
+def watch(engine: Any, file: Path | None) -> PoolWatcher:
+    """Watch the engine for good, since a connection that axil has used stays in its pool."""
     engine = getattr(engine, "sync_engine", engine)
     with _watching:
         if engine not in _watchers:
-            _watchers[engine] = Watcher(engine, file)
+            _watchers[engine] = PoolWatcher(engine, file)
         return _watchers[engine]
 
 

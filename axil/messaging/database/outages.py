@@ -5,9 +5,10 @@ import logging
 import random
 from collections.abc import Iterator
 
+from axil.core.backoff import pauses
 from axil.core.logs import log
 from axil.errors import StoreError
-from axil.messaging.dialect import causes
+from axil.sql.dialect import causes
 
 
 class Outage(enum.Enum):
@@ -49,11 +50,11 @@ _SQLITE = {
     "SQLITE_IOERR_WRITE": Outage.FULL,
     "SQLITE_IOERR": Outage.DISK,
 }
-"""By the start of an error's name. The first that fits counts."""
+"""The key is the start of an error's name, and the first key that fits is used."""
 
 
 def outage_of(error: BaseException, *, lost: bool = False) -> Outage | None:
-    """For an error of the messaging database. `lost` is whether its connection has ended."""
+    """Classify an error of the messaging database. `lost` is whether its connection has ended."""
     if lost or getattr(error, "connection_invalidated", False):
         return Outage.LOST
     for cause in causes(error):
@@ -66,14 +67,11 @@ def outage_of(error: BaseException, *, lost: bool = False) -> Outage | None:
     return None
 
 
-def pauses() -> Iterator[float]:
-    """Seconds to wait before each repeat of a transaction."""
-    pause = 0.005
-    while True:
-        yield pause * random.uniform(0.5, 1)
-        pause = min(2 * pause, 1.0)
+def retry_pauses() -> Iterator[float]:
+    """Yield the pauses between attempts. They vary, so that two rivals do not collide again."""
+    return (pause * random.uniform(0.5, 1) for pause in pauses(0.005))
 
 
 def report_wait(count: int, error: BaseException) -> None:
-    if count.bit_count() == 1:  # Ever more rarely, so that an outage floods no log.
+    if count.bit_count() == 1:  # It is logged ever more rarely, so that an outage floods no log.
         log(logging.WARNING, "A transaction is waiting for its database: %r", error)

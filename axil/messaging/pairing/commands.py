@@ -1,18 +1,18 @@
 """The sender's side of commands and their undo.
 
-What a step and its compensation have sent is recorded in a mark that lives as long as the run. It
-is written in the transaction that sends the events, so an undo names exactly the commands that
+What a step and its compensation have sent is recorded in a receipt that lives as long as the run.
+It is written in the transaction that sends the events, so an undo names exactly the commands that
 exist, and an event that is sent again names its first copy.
 """
 
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
+from axil.core.compiled import CompiledSaga
 from axil.core.identity import digest
 from axil.declarations import Event
 from axil.declarations.event import Extension
@@ -20,12 +20,11 @@ from axil.errors import Blocked
 from axil.machine import Call, State
 from axil.machine.graph import DO, UNDO
 from axil.machine.state import Task
-from axil.messaging import statements, wire
-from axil.messaging.current import Transaction
-from axil.messaging.dialect import Execute
-
-if TYPE_CHECKING:
-    from axil.messaging.hub import Hub
+from axil.messaging import wire
+from axil.messaging.database import receipts
+from axil.messaging.database.engines import Database
+from axil.messaging.options import App
+from axil.messaging.transaction import Transaction
 
 MAX_COMMANDS = 100
 """A step that sends more events is not paired, since each undo would have to list them all."""
@@ -45,7 +44,7 @@ class Sent(msgspec.Struct, omit_defaults=True):
     """The round, task and serial of the call that last sent it. This stays with the sender too."""
 
 
-class Undo(msgspec.Struct):
+class UndoHeader(msgspec.Struct):
     """What an event of a compensation carries in `axilsent`."""
 
     round: int
@@ -67,7 +66,7 @@ class _Record(msgspec.Struct):
 
 
 def effect_of(call: Call) -> str:
-    """Is the same for a step's repeats and its compensation, and new once it has been undone."""
+    """Return an id that is the same for a step's repeats and its undo, and new after the undo."""
     return _effect(call.saga, call.run_id, call.started_at, call.step, call.item, call.origin)
 
 
@@ -75,26 +74,26 @@ def _effect(*parts: object) -> str:
     return digest("command", *parts)[:32]
 
 
-def _read(hub: "Hub", stored: bytes | None) -> _Record | None:
+def _read(app: App, stored: bytes | None) -> _Record | None:
     try:
-        return msgspec.json.decode(hub.cipher.open(stored), type=_Record) if stored else None
+        return msgspec.json.decode(app.cipher.open(stored), type=_Record) if stored else None
     except Blocked:  # Its key has been retired. An undo that names no command is never skipped.
         return _Record(complete=False)
 
 
 def attributes(
-    transaction: Transaction, call: Call, events: Sequence[Event]
+    transaction: Transaction, saga: CompiledSaga, call: Call, events: Sequence[Event]
 ) -> list[dict[str, Extension]]:
     """Record the events that a step or a compensation is committing, and give each one's names."""
-    hub, effect = transaction.hub, effect_of(call)
-    step = hub.catalog.sagas[call.saga].steps[call.step].spec
+    app, effect = transaction.app, effect_of(call)
+    step = saga.steps[call.step].spec
     spec = {DO: step, UNDO: step.compensation}.get(call.role)
     if spec is None or (step.compensation is None and step.wait is None):
         return [{} for _ in events]
     is_first = not call.sends and call.execution == call.origin
     record = None
     if not (is_first and spec.transaction and call.role == DO):
-        record = _read(hub, hub.marks.update(transaction.execute, effect, call.run_id))
+        record = _read(app, receipts.update(transaction.sql, app, effect, call.run_id))
     # Without a record, an earlier request may have been sent by a version that kept none.
     record = record or _Record(complete=is_first and call.role == DO)
     if call.role == DO and max(len(record.commands), len(events)) > MAX_COMMANDS:
@@ -102,7 +101,7 @@ def attributes(
     found: list[dict[str, Extension]] = [{} for _ in events]
     if record.complete or call.role == UNDO:
         earlier = record.commands if call.role == DO else record.undos
-        sent = [_sent(hub, event, call) for event in events]
+        sent = [_sent(app, event, call) for event in events]
         firsts = _match(sent, earlier, is_whole=spec.transaction)
         for names, new, first in zip(found, sent, firsts, strict=True):
             if first is None:
@@ -121,18 +120,18 @@ def attributes(
                 names[wire.COMMAND] = effect
                 continue
             succeeded = call.known and step.wait is not None
-            undo = Undo(call.round, types, _undone_by(new, record.commands), succeeded)
+            undo = UndoHeader(call.round, types, _undone_by(new, record.commands), succeeded)
             names[wire.SENT] = str(undo)
             if undo.commands:
                 names[wire.UNDOES] = effect
-    hub.marks.update(transaction.execute, effect, call.run_id, msgspec.json.encode(record))
+    receipts.update(transaction.sql, app, effect, call.run_id, msgspec.json.encode(record))
     return found
 
 
-def _sent(hub: "Hub", event: Event, call: Call) -> Sent:
+def _sent(app: App, event: Event, call: Call) -> Sent:
     payload = hashlib.blake2b(wire.encode_payload(event), digest_size=12).hexdigest()
-    source, by = event.source or hub.source, (call.round, call.task, call.serial)
-    return Sent(event.type, source, [event.id], hub.now(), event.key, payload, by)
+    source, by = event.source or app.source, (call.round, call.task, call.serial)
+    return Sent(event.type, source, [event.id], app.now(), event.key, payload, by)
 
 
 def _match(sent: list[Sent], earlier: list[Sent], *, is_whole: bool) -> list[Sent | None]:
@@ -180,7 +179,9 @@ def task_of(state: State, step: str, execution: int) -> Task | None:
     return next((task for task in tasks if task.origin <= execution <= task.execution), None)
 
 
-async def is_paired(hub: "Hub", state: State, step: str, task: Task, reply: Event) -> bool:
+async def is_paired(
+    app: App, database: Database, state: State, step: str, task: Task, reply: Event
+) -> bool:
     """Whether the receiver that sent this success pairs the command with the step's undo."""
     listed = reply.extensions.get(wire.PAIRED)
     if not isinstance(listed, str):
@@ -188,11 +189,8 @@ async def is_paired(hub: "Hub", state: State, step: str, task: Task, reply: Even
     if task.undo is None:
         return True  # The command has taken effect already, so any undo comes after it.
     effect = _effect(state.graph.saga, state.id, state.started_at, step, task.item, task.origin)
-
-    def read(execute: Execute) -> _Record | None:
-        return _read(hub, statements.results(execute, [effect]).get(effect))
-
-    record = await hub.database.run_sql(read, write=False)
+    stored = await database.run(receipts.contents, [effect], write=False)
+    record = _read(app, stored.get(effect))
     if record is None or not record.commands:
         return False
     if not record.undos:  # If the compensation has returned, what it sent named no command.

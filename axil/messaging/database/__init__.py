@@ -1,0 +1,1 @@
+"""The application's database: where it is, its connections and transactions, and receipts."""
