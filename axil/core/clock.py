@@ -3,9 +3,13 @@
 import asyncio
 import time
 from contextlib import AbstractContextManager
+from contextvars import Context
+from functools import cached_property
+from itertools import takewhile
 from typing import Protocol
 
 import anyio
+from msgspec import Struct
 
 
 class Timer(Protocol):
@@ -22,8 +26,22 @@ class Expiring(Protocol):
         """Whether the call has been cancelled, and is being given time to end."""
 
 
+class _Deadline(Struct, eq=False):
+    queue: "dict[_Deadline, None]"
+    at: float
+    timeout: Expiring
+
+    def cancel(self) -> None:
+        self.queue.pop(self, None)
+
+
 class Clock:
     """Real time."""
+
+    @cached_property
+    def _deadlines(self) -> dict[float, dict[_Deadline, None]]:
+        """By duration, and so each in the order of expiry."""
+        return {}
 
     def now(self) -> float:
         """Seconds since the epoch."""
@@ -34,8 +52,29 @@ class Clock:
         return anyio.move_on_after(seconds)
 
     def expire_after(self, seconds: float, timeout: Expiring) -> Timer:
-        """Only on asyncio."""
-        return asyncio.get_running_loop().call_later(seconds, timeout.expire)
+        """Only on asyncio, whose own timers cost several times as much, and few ever fire.
+
+        So all the timeouts of one duration share a timer, which is set for the oldest.
+        """
+        loop = asyncio.get_running_loop()
+        if (queue := self._deadlines.get(seconds)) is None:
+            queue = self._deadlines[seconds] = {}
+            loop.call_later(seconds, self._expire, seconds, context=Context())
+        queue[deadline := _Deadline(queue, loop.time() + seconds, timeout)] = None
+        return deadline
+
+    def _expire(self, seconds: float) -> None:
+        loop, queue = asyncio.get_running_loop(), self._deadlines[seconds]
+        now = loop.time()
+        due = list(takewhile(lambda deadline: deadline.at <= now, queue))
+        for deadline in due:
+            deadline.cancel()
+        if queue:
+            loop.call_at(next(iter(queue)).at, self._expire, seconds)
+        else:
+            del self._deadlines[seconds]
+        for deadline in due:
+            deadline.timeout.expire()
 
     @property
     def held(self) -> bool:

@@ -461,6 +461,15 @@ def mark_stray(s: State, task: Task) -> None:
         s.dirty.append(task.step)
 
 
+def is_settled(s: State, position: int) -> bool:
+    """Whether later calls may ask for the step's result. In a rollback they may for any step."""
+    return s.backward or s.steps[position].stage in SETTLED
+
+
+def settled_steps(s: State) -> dict[str, int]:
+    return {name: at for name, at in s.graph.positions.items() if is_settled(s, at)}
+
+
 def result_of(s: State, position: int) -> Value:
     """What later steps get from this one."""
     step = s.steps[position]

@@ -47,7 +47,9 @@ class Stage(dict[int, "Stage | None"]):
     time in it is 0, so a deadline is a duration.
     """
 
-    __slots__ = ("_path", "_stages", "call", "error", "notes", "running", "state", "unconfirmed")
+    __slots__ = (
+        "_path", "_stages", "call", "error", "notes", "results", "running", "state", "unconfirmed",
+    )  # fmt: skip
 
     def __init__(self, graph: Graph, path: list[tuple[Event | None, int]], stages: list[int]):
         self._path, self._stages = path, stages
@@ -68,6 +70,8 @@ class Stage(dict[int, "Stage | None"]):
             self.running = self.call or self.running
         state.notes = None
         self.error, self.unconfirmed = flow.error_of(state), bool(owing.unconfirmed(state))
+        settled = flow.settled_steps(state) if path else {}
+        self.results = {name: flow.result_of(state, position) for name, position in settled.items()}
 
     def __missing__(self, record: int) -> "Stage | None":
         stage, state = None, self.state

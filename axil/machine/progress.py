@@ -18,26 +18,24 @@ class Progress(Mapping[str, Value]):
     In a rollback all steps count as settled.
     """
 
+    __slots__ = ("_records", "_stage", "_started", "first_graph", "now", "outline")
     __hash__, __eq__ = object.__hash__, object.__eq__
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, state: State | None = None) -> None:
         self.first_graph = graph
-        self._stage = stage = first_stage(graph)
-        self.outline = State(graph) if stage is None else stage.state
+        self._stage = stage = first_stage(graph) if state is None else None
+        self.outline = (state or State(graph)) if stage is None else stage.state
         """The state as far as statuses, steps and tasks go. Do not change it, since it may be
         shared with other runs, and read ids, values, errors and times from this object."""
         self._started: Any = self.outline
         """Has the run's `id`, `input`, `meta` and `parent`: its `Started` event or its state."""
         self._records: list[tuple[float, Any, int]] = []
-        self.now = 0.0
+        self.now = self.outline.now
 
     @classmethod
     def of(cls, state: State) -> Self:
         """For a state that the machine has made."""
-        progress = cls.__new__(cls)
-        progress._stage, progress.now, progress.first_graph = None, state.now, state.graph
-        progress.outline = progress._started = state
-        return progress
+        return cls(state.graph, state)
 
     def advance(self, events: Sequence[Event], now: float, slots: int) -> Sequence[Call]:
         """Apply the events, and then start up to `slots` calls."""
@@ -170,19 +168,14 @@ class Progress(Mapping[str, Value]):
         return self._value(flow.result_of(stage.state, position))
 
     def __getitem__(self, name: str) -> Value:
-        if name not in self:
+        if self._stage is not None:
+            return self._value(self._stage.results[name])
+        if not flow.is_settled(self.outline, position := self.outline.graph.positions[name]):
             raise KeyError(name)
-        return self.result_of(self.outline.graph.positions[name])
-
-    def __contains__(self, name: object) -> bool:
-        state = self.outline
-        position = state.graph.positions.get(name)  # type: ignore[call-overload]
-        return position is not None and (
-            state.backward or state.steps[position].stage in flow.SETTLED
-        )
+        return flow.result_of(self.outline, position)
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self.outline.graph.positions if name in self)
+        return iter(flow.settled_steps(self.outline))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(flow.settled_steps(self.outline))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
+from msgspec import Struct
 
 from axil import machine
 from axil.core.backoff import persist
@@ -42,7 +43,7 @@ _BLOCKED_PAUSE = 1.0
 """Keeps more workers than `avoid` can name from passing a blocked run around in a tight loop."""
 
 
-class RunExecutor:
+class RunExecutor(Struct, eq=False):
     """One run, while this worker holds it.
 
     Each call that is under way has a task in `_execute`. One of those tasks at a time, the one that
@@ -50,50 +51,54 @@ class RunExecutor:
     therefore stays on one task from its start to its end.
     """
 
-    # What most runs never change.
+    worker: "Worker"
+    id: str
+    journal: Journal
+    owned: bool
+    """False if it only stores a new run, for any worker to claim."""
     origin: Origin | None = None
     """Given until a new run's first write is stored."""
-    blocked: str | None = None
-    stale = False
+    events: list[Event] = []
+    """Those that are not stored yet."""
+    calls: dict[int, Attempt] = {}
+    """By task, from the record that starts them to their outcomes. Each takes up a slot."""
+    reserved: int = 0
+    """Slots that are kept for it until its next record."""
+    busy: bool = False
+    stale: bool = False
     """Somebody else has written to the run."""
-    gone = False
+    gone: bool = False
     """The run has been released or lost."""
-    sending = False
+    sending: bool = False
+    blocked: str | None = None
+    leased_at: float = 0.0
+    waiting_since: float | None = None
+    """When it began the write or the reload that is under way."""
     queued_until: float | None = None
     """It is a new run that waits here for a slot. After this time, any worker may have it."""
-    waits = lent = 0
-    """How many runs its steps are waiting for, and how many slots it has lent for that."""
-    _queued: Queued | None = None
-    _sent_write = False
-    """The write that is under way has gone to the store, though its task may not hear back."""
-    _avoid: str | None = None
-    _linger_until = 0.0
-    _listeners: tuple[Signal, ...] = ()
+    waits: int = 0
+    """How many other runs its steps are waiting for."""
+    lent: int = 0
+    """How many of its slots those runs may use."""
 
-    def __init__(self, worker: "Worker", id: str, journal: Journal, owned: bool) -> None:
-        self.worker, self.id, self.journal = worker, id, journal
-        self.owned = owned
-        """False if it only stores a new run, for any worker to claim."""
-        self.events: list[Event] = []
-        """Those that are not stored yet."""
-        self.calls: dict[int, Attempt] = {}
-        """By task, from the record that starts them to their outcomes. Each takes up a slot."""
-        self.reserved = 0
-        """Slots that are kept for it until its next record."""
-        self.busy = self._woken = False
-        self.leased_at = 0.0
-        self.waiting_since: float | None = None
-        """When it began the write or the reload that is under way."""
-        self._write: Write | None = None
-        """The write that is under way. It holds `_taken` events, and starts `_starting`."""
-        self._taken = 0
-        self._starting: list[Attempt] = []
-        self._unmade: list[Attempt] = []
-        """Calls whose start is stored."""
-        self._status: str | None = None
-        """What the store has."""
-        self._placed: str | None = None
-        """The same, once this executor has written the run's place."""
+    _woken: bool = False
+    """Something has happened since the busy task last looked."""
+    _write: Write | None = None
+    """The write that is under way. It holds `_taken` events, and starts `_starting`."""
+    _taken: int = 0
+    _starting: list[Attempt] = []
+    _queued: Queued | None = None
+    _sent_write: bool = False
+    """The write has gone to the store, though its task may not hear back."""
+    _unmade: list[Attempt] = []
+    """Calls whose start is stored."""
+    _status: str | None = None
+    """What the store has."""
+    _placed: str | None = None
+    """The same, once this executor has written the run's place."""
+    _avoid: str | None = None
+    _linger_until: float = 0.0
+    _listeners: tuple[Signal, ...] = ()
 
     async def _execute(self, block: Cancellation, attempt: Attempt | None) -> None:
         """Make the call, if one is given. Then go on with the run, unless another task is."""

@@ -65,9 +65,13 @@ def written_at(record: bytes) -> float:
 class Journal(Progress):
     """A run's progress, as of one version of its records."""
 
-    version = 0
-    _unsummed = _weight = _summary_size = 0
-    """How many records and bytes there are since the last summary, and how large that was."""
+    __slots__ = ("_summary_size", "_unsummed", "_weight", "version")
+
+    def __init__(self, graph: Graph, state: State | None = None) -> None:
+        Progress.__init__(self, graph, state)
+        self.version = 0
+        # How many records and bytes there are since the last summary, and how large that was.
+        self._unsummed = self._weight = self._summary_size = 0
 
     @classmethod
     def replayed(cls, stored: Stored) -> Self:
