@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
-from msgspec import Struct
+import attrs
 
 from axil import machine
 from axil.core.backoff import persist
@@ -43,7 +43,8 @@ _BLOCKED_PAUSE = 1.0
 """Keeps more workers than `avoid` can name from passing a blocked run around in a tight loop."""
 
 
-class RunExecutor(Struct, eq=False):
+@attrs.define(eq=False)
+class RunExecutor:
     """One run, while this worker holds it.
 
     Each call that is under way has a task in `_execute`. One of those tasks at a time, the one that
@@ -58,9 +59,9 @@ class RunExecutor(Struct, eq=False):
     """False if it only stores a new run, for any worker to claim."""
     origin: Origin | None = None
     """Given until a new run's first write is stored."""
-    events: list[Event] = []
+    events: list[Event] = attrs.Factory(list)
     """Those that are not stored yet."""
-    calls: dict[int, Attempt] = {}
+    calls: dict[int, Attempt] = attrs.Factory(dict)
     """By task, from the record that starts them to their outcomes. Each takes up a slot."""
     reserved: int = 0
     """Slots that are kept for it until its next record."""
@@ -86,11 +87,11 @@ class RunExecutor(Struct, eq=False):
     _write: Write | None = None
     """The write that is under way. It holds `_taken` events, and starts `_starting`."""
     _taken: int = 0
-    _starting: list[Attempt] = []
+    _starting: list[Attempt] = attrs.Factory(list)
     _queued: Queued | None = None
     _sent_write: bool = False
     """The write has gone to the store, though its task may not hear back."""
-    _unmade: list[Attempt] = []
+    _unmade: list[Attempt] = attrs.Factory(list)
     """Calls whose start is stored."""
     _status: str | None = None
     """What the store has."""
