@@ -21,9 +21,9 @@ RELEASED = {
     "axil.messaging.broker.Broker",
     "axil.native.NativeEngine",
     "axil.native.Store",
-    "axil.core.engine.Engine",
-    "axil.core.observer.Observer",
-    "axil.core.observer.Rest",
+    "axil.runtime.engine.Engine",
+    "axil.runtime.observer.Observer",
+    "axil.runtime.observer.Rest",
 }
 
 

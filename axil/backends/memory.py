@@ -29,14 +29,14 @@ def engine(url: str, settings: Settings) -> NativeEngine:
     return NativeEngine(MemoryStore(settings.clock), settings)
 
 
-class _Record(Struct, gc=False):
+class _RecordRow(Struct, gc=False):
     number: int
     run: str
     version: int
     data: bytes
 
 
-class _Run(Struct, eq=False, gc=False):
+class _RunRow(Struct, eq=False, gc=False):
     id: str
     number: int
     origin: Origin
@@ -48,7 +48,7 @@ class _Run(Struct, eq=False, gc=False):
     base: int = 0
     placed_at: float = 0.0
     key: str | None = None
-    records: list[_Record] = []
+    records: list[_RecordRow] = []
 
 
 class MemoryStore:
@@ -56,13 +56,13 @@ class MemoryStore:
 
     def __init__(self, clock: Clock) -> None:
         self.now, self.batches = clock.now, 0
-        self._runs: dict[str, _Run] = {}
+        self._runs: dict[str, _RunRow] = {}
         self._due: dict[str, list[tuple[float, str]]] = {}
         """By saga, a heap. An entry counts only while it matches its run."""
-        self._newly_due: dict[_Run, float] = {}
+        self._newly_due: dict[_RunRow, float] = {}
         """For the heaps, at the next claim. Most leases are given up before then."""
         self._lines: dict[str, dict[str, None]] = {}
-        self._feed: list[_Record] = []
+        self._feed: list[_RecordRow] = []
         self._purged: dict[tuple[str, float | None], float] = {}
         """When each purged run started, by its id and its stamp."""
         self._numbers = count(1)
@@ -84,14 +84,14 @@ class MemoryStore:
             if self._purged and (write.run, write.origin.stamp) in self._purged:
                 return False
             counts = self._counts[write.origin.saga]
-            run = _Run(write.run, next(self._numbers), write.origin, write.place, counts)
+            run = _RunRow(write.run, next(self._numbers), write.origin, write.place, counts)
             self._runs[write.run] = run
             _tally(counts, write.place, 1)
         if run is None or run.version != write.version:
             return False
         run.version = version = write.version + 1
         if write.record is not None:
-            record = _Record(next(self._numbers), run.id, version, write.record)
+            record = _RecordRow(next(self._numbers), run.id, version, write.record)
             run.records.append(record)
             self._feed.append(record)
         if (place := write.place) is not None:
@@ -103,7 +103,7 @@ class MemoryStore:
                 self._queue(run, place.key, place.queued)
         return True
 
-    def _put(self, run: _Run, place: Place, due: float | None) -> None:
+    def _put(self, run: _RunRow, place: Place, due: float | None) -> None:
         if place is not run.place:
             _tally(run.counts, run.place, -1)
             _tally(run.counts, place, 1)
@@ -113,7 +113,7 @@ class MemoryStore:
         else:
             self._newly_due[run] = due
 
-    def _queue(self, run: _Run, key: str, queued: bool) -> None:
+    def _queue(self, run: _RunRow, key: str, queued: bool) -> None:
         line = self._lines.setdefault(key, {})
         run.key = key if queued else None
         if queued:
@@ -127,7 +127,7 @@ class MemoryStore:
         if first.place.status == "pending" and not (first.place.owner or first.place.blocked):
             self._put(first, first.place, self.now())
 
-    def _stored(self, run: _Run, after: int | None = None) -> Stored:
+    def _stored(self, run: _RunRow, after: int | None = None) -> Stored:
         place = run.place
         holder = None if run.key is None else next(iter(self._lines[run.key]))
         start = run.base
@@ -188,8 +188,8 @@ class MemoryStore:
             heapq.heappush(self._due.setdefault(run.origin.saga, []), (due, run.id))
         self._newly_due.clear()
         now, heaps = self.now(), [self._due[saga] for saga in sagas if saga in self._due]
-        claimed: list[_Run] = []
-        avoided: list[_Run] = []
+        claimed: list[_RunRow] = []
+        avoided: list[_RunRow] = []
         next_due = None
         while heaps := [heap for heap in heaps if heap]:
             heap = min(heaps, key=itemgetter(0))
@@ -230,7 +230,7 @@ class MemoryStore:
 
     async def purge(self, before: float, limit: int) -> list[str]:
         await anyio.lowlevel.checkpoint()
-        families: dict[str, list[_Run]] = {}
+        families: dict[str, list[_RunRow]] = {}
         for run in self._runs.values():
             root = run.origin.root
             families.setdefault(root if root in self._runs else run.id, []).append(run)
@@ -258,6 +258,6 @@ def _tally(counts: dict[str, int], place: Place, change: int) -> None:
         counts["failing"] += change
 
 
-def _spent(run: _Run, before: float) -> bool:
+def _spent(run: _RunRow, before: float) -> bool:
     place = run.place
     return place.status in ENDED and run.placed_at < before and not place.owner and run.due is None

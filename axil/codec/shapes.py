@@ -57,7 +57,7 @@ _PYDANTIC: Final = {
 
 
 @dataclasses.dataclass(frozen=True)
-class _Scope:
+class _TypeBindings:
     owner: Any = None  # The annotations of this class or alias are being read.
     variables: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
@@ -68,9 +68,13 @@ class ShapeBuilder:
         self.classes: dict[str, Any] = {}
         self._ids: dict[Any, str] = {}
         self._in_pydantic = False
-        self.shape = {"version": VERSION, "type": self._of(annotation, _Scope()), "defs": self.defs}
+        self.shape = {
+            "version": VERSION,
+            "type": self._of(annotation, _TypeBindings()),
+            "defs": self.defs,
+        }
 
-    def _of(self, hint: Any, scope: _Scope) -> Any:
+    def _of(self, hint: Any, scope: _TypeBindings) -> Any:
         origin, args = get_origin(hint) or hint, get_args(hint)
         if hint is Any or hint is object or hint is Final:
             return "Any"
@@ -102,7 +106,7 @@ class ShapeBuilder:
             return self._type(hint, origin, args, scope)
         raise _unstorable(type(hint).__name__)
 
-    def _type(self, hint: Any, cls: Any, args: tuple[Any, ...], scope: _Scope) -> Any:
+    def _type(self, hint: Any, cls: Any, args: tuple[Any, ...], scope: _TypeBindings) -> Any:
         if cls in _SCALARS:
             return _SCALARS[cls]
         if cls is tuple and hasattr(hint, "__args__") and ... not in args:
@@ -141,14 +145,14 @@ class ShapeBuilder:
         return {"kind": "ref", "to": self._ids[key]}
 
     def _alias(self, alias: Any, args: list[Any]) -> Shape:
-        scope = _Scope(alias, dict(zip(alias.__type_params__, args, strict=False)))
+        scope = _TypeBindings(alias, dict(zip(alias.__type_params__, args, strict=False)))
         make = functools.partial(self._aliased, alias.__value__, scope)
         return self._define(alias, alias.__name__, args, None, make)
 
-    def _aliased(self, target: Any, scope: _Scope) -> Shape:
+    def _aliased(self, target: Any, scope: _TypeBindings) -> Shape:
         return {"kind": "alias", "type": self._of(target, scope)}
 
-    def _forward(self, hint: str | ForwardRef, scope: _Scope) -> Any:
+    def _forward(self, hint: str | ForwardRef, scope: _TypeBindings) -> Any:
         text = hint if isinstance(hint, str) else hint.__forward_arg__
         module = getattr(sys.modules.get(getattr(scope.owner, "__module__", "")), "__dict__", {})
         try:
@@ -164,7 +168,7 @@ class ShapeBuilder:
         name = text if text.isidentifier() else "alias"
         return self._define((repr(target), repr(scope.variables)), name, [], None, make)
 
-    def _literal(self, values: abc.Sequence[Any], scope: _Scope) -> Any:
+    def _literal(self, values: abc.Sequence[Any], scope: _TypeBindings) -> Any:
         members = [value for value in values if isinstance(value, enum.Enum)]
         found = [
             self._enum(cls, [member for member in members if type(member) is cls], scope)
@@ -174,11 +178,13 @@ class ShapeBuilder:
             found.append({"kind": "literal", "name": "Literal", "values": _constants(plain)})
         return _union(found + ["None"] * (None in values))
 
-    def _enum(self, cls: Any, members: list[Any], scope: _Scope, whole: bool = False) -> Any:
+    def _enum(self, cls: Any, members: list[Any], scope: _TypeBindings, whole: bool = False) -> Any:
         values = [member.value for member in members]
         if is_pydantic(scope.owner) and scope.owner.model_config.get("use_enum_values"):
             # Such a model holds values, except in a default, which it does not validate.
-            return _union([self._literal(values, scope), self._enum(cls, members, _Scope(), whole)])
+            return _union(
+                [self._literal(values, scope), self._enum(cls, members, _TypeBindings(), whole)]
+            )
         names = list(cls.__members__) if whole else [member.name for member in members]
         shape: Shape = {"kind": "enum", "values": _constants(values), "names": names}
         if whole and issubclass(cls, enum.Flag):
@@ -234,9 +240,11 @@ class ShapeBuilder:
         self._in_pydantic = outer
         return ref
 
-    def _scopes(self, cls: Any, args: list[Any]) -> list[_Scope]:
+    def _scopes(self, cls: Any, args: list[Any]) -> list[_TypeBindings]:
         """The class and its bases, each with what its type variables stand for."""
-        scope = _Scope(cls, dict(zip(getattr(cls, "__parameters__", ()), args, strict=False)))
+        scope = _TypeBindings(
+            cls, dict(zip(getattr(cls, "__parameters__", ()), args, strict=False))
+        )
         scopes = [scope]
         if is_pydantic(cls):
             return scopes  # pydantic has substituted the variables already.

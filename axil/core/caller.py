@@ -106,7 +106,7 @@ class Caller:
         transactions: Transactions,
     ) -> None:
         """`runtime(is_async)` gives what `ctx.runtime` is in such a function."""
-        self._catalog, self._clock, self._runtime = catalog, clock, runtime
+        self.catalog, self._clock, self._runtime = catalog, clock, runtime
         self._transactions = transactions
         self._invoke_async = Invoker(runtime).invoke
         self._methods: dict[tuple[str, str, str], _Method] = {}
@@ -125,7 +125,7 @@ class Caller:
         try:
             method = self._methods.get((call.saga, call.step, call.role))
             if method is None or method.graph is not graph:
-                saga = self._catalog.sagas[call.saga]
+                saga = self.catalog.sagas[call.saga]
                 if call.role not in (DO, UNDO, LOOKUP):
                     return self._own_call(saga, saga.places(graph or saga.graph), call, results)
                 method = self._find_method(saga, graph or saga.graph, call)
@@ -161,7 +161,7 @@ class Caller:
         if spec is None:
             raise _lacks(call)
         parameters = Parameters(spec.parameters, saga, places, code, self._runtime(spec.is_async))
-        method = _Method(graph, self._catalog.instances[call.saga], spec, parameters)
+        method = _Method(graph, self.catalog.instances[call.saga], spec, parameters)
         if isinstance(spec, LookupSpec):
             method.codec = places[call.step].result
             method.what = f"what the lookup of {code.name!r} returned"
@@ -191,7 +191,7 @@ class Caller:
             parameters = Parameters(
                 spec.parameters, saga, places, step, self._runtime(spec.is_async)
             )
-            instance = [self._catalog.instances[call.saga]] if spec.takes_self else []
+            instance = [self.catalog.instances[call.saga]] if spec.takes_self else []
             function = partial(spec.function, *instance)
             return Attempt(call, function, parameters.fill(call, results), spec.is_async)
 

@@ -74,7 +74,7 @@ class Cancellation:
         await anyio.lowlevel.checkpoint_if_cancelled()
 
 
-class _Once(Cancellation):
+class _AsyncioCancellation(Cancellation):
     """asyncio's. The task gets one `CancelledError`, and `CLEANUP` seconds later one at each await.
 
     The outer scope is cancelled, so that anyio picks the moment: the first await that is not
@@ -136,7 +136,7 @@ class _Once(Cancellation):
         self._bound, self._inner.shield = None, True
 
     def timeout(self, clock: Clock, seconds: float) -> AbstractContextManager[Timeout]:
-        return _Timeout(self, clock, seconds)
+        return _AsyncioTimeout(self, clock, seconds)
 
     @property
     def cleaning_up(self) -> bool:
@@ -147,12 +147,12 @@ class _Once(Cancellation):
             raise asyncio.CancelledError
 
 
-class _Timeout:
+class _AsyncioTimeout:
     """It cancels through the block, so that a timeout and a drain together still cancel once."""
 
     __slots__ = ("_block", "_timer", "cancel_called")
 
-    def __init__(self, block: _Once, clock: Clock, seconds: float) -> None:
+    def __init__(self, block: _AsyncioCancellation, clock: Clock, seconds: float) -> None:
         self._block, self.cancel_called = block, False
         self._timer = clock.expire_after(seconds, self)
 
@@ -177,5 +177,5 @@ class _Timeout:
 
 def cancellations() -> Callable[[], Cancellation]:
     """What makes a `Cancellation`, without asking each time which event loop is running."""
-    kind = _Once if sniffio.current_async_library() == "asyncio" else Cancellation
+    kind = _AsyncioCancellation if sniffio.current_async_library() == "asyncio" else Cancellation
     return partial(kind, type(anyio.CancelScope()))

@@ -70,7 +70,7 @@ class KeptSocket:
                 os.dup2(nothing.fileno(), db.fileno(), inheritable=False)
 
 
-class _State:
+class _ProcessState:
     """What this process has open. A child starts with a new one."""
 
     def __init__(self, forbidden: frozenset[Path] = frozenset()) -> None:
@@ -84,7 +84,7 @@ class _State:
         self.left_open: set[Path] = set()
 
 
-_state = _State()
+_state = _ProcessState()
 _use: ContextVar[Use | None] = ContextVar("axil.use", default=None)
 
 
@@ -184,7 +184,7 @@ def _in_parent() -> None:
 
 def _in_child() -> None:
     global _state
-    parents, _state = _state, _State(_state.forbidden | _state.left_open)
+    parents, _state = _state, _ProcessState(_state.forbidden | _state.left_open)
     for socket in list(parents.sockets):
         socket.give_up()
     for kept in list(parents.files):

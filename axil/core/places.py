@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from axil.codec import Codec
 from axil.codec.stored import PlaceCodec, Recorded, move
-from axil.machine import Event, Graph, Message, Report, Started, State, Value
+from axil.machine import ChildStatus, Event, Graph, Message, Started, State, Value
 
 if TYPE_CHECKING:
     from axil.core.compiled import CompiledSaga
@@ -62,7 +62,7 @@ def for_child(started: Started, parent: State, message: Message, child: Graph) -
 
 def for_parent(event: Event, sender: Graph | None, receiver: State) -> Event:
     """An event, with any result of a child as the parent's graph must hold it."""
-    if sender is None or not isinstance(event, Report) or event.result is None:
+    if sender is None or not isinstance(event, ChildStatus) or event.result is None:
         return event
     shape = receiver.node(receiver.tasks[event.task]).shape
     return replace(event, result=_moved(event.result, sender.nodes[-1].shape, shape))

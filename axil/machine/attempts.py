@@ -4,7 +4,7 @@ The rules that this module keeps:
 
 - A success settles all doubt. Otherwise the worst attempt counts.
 - An attempt that is cut off leaves doubt, and is repeated without using up a retry, unless a
-  rollback has begun. After `MAX_CUTS` crashes it is stuck.
+  rollback has begun. After `MAX_CRASHES` crashes it is stuck.
 - If the step has a lookup, every unknown outcome is looked up first. A result completes the step,
   and a refusal says that its attempts did nothing.
 - A compensation or a lookup that fails for good is stuck. It is never skipped.
@@ -33,9 +33,9 @@ from axil.machine.events import (
     UNKNOWN,
     Answer,
     Call,
-    Cut,
     Event,
     Failure,
+    Interrupted,
     Outcome,
     Raised,
     Returned,
@@ -44,7 +44,7 @@ from axil.machine.events import (
 from axil.machine.graph import CHECK, DO, LOOKUP, PAUSE, PLAN, REVIEW, UNDO, Node, Policy
 from axil.machine.state import LIVE, UNDOING, State, Task
 
-MAX_CUTS = 5
+MAX_CRASHES = 5
 FAILING = 8
 """From this many failures of a compensation or a lookup on, its run counts as failing."""
 _JITTER = 0.2
@@ -170,7 +170,7 @@ def _retry_or_fail(s: State, task: Task, event: Raised) -> None:
     s.note_task("retrying", task, error=event.error)
 
 
-def cut(s: State, event: Cut) -> bool:
+def interrupted(s: State, event: Interrupted) -> bool:
     task = s.tasks[event.task]
     if task.phase != "running" or task.serial != event.serial:
         return False
@@ -178,7 +178,7 @@ def cut(s: State, event: Cut) -> bool:
         return True
     task.lost += (task.serial,)
     _record_effect(s, task, DOUBT)
-    task.cuts += event.crash
+    task.crashes += event.crash
     s.note_task("interrupted", task, detail=_interruption(s, task, event).message)
     if not _look_up(s, task, event):
         _repeat_or_fail(s, task, event)
@@ -186,23 +186,23 @@ def cut(s: State, event: Cut) -> bool:
     return True
 
 
-def _interruption(s: State, task: Task, event: Cut) -> Failure:
+def _interruption(s: State, task: Task, event: Interrupted) -> Failure:
     why = "its worker died" if event.crash else "its worker shut down"
     return Failure("Interrupted", why, step=s.node(task).name)
 
 
-def _repeat_or_fail(s: State, task: Task, event: Cut) -> None:
+def _repeat_or_fail(s: State, task: Task, event: Interrupted) -> None:
     if flow.halted(s, task):
         flow.fail_step(s, task, _interruption(s, task, event))
-    elif task.cuts >= MAX_CUTS:
-        message = f"its worker died {task.cuts} times while running it"
+    elif task.crashes >= MAX_CRASHES:
+        message = f"its worker died {task.crashes} times while running it"
         flow.stick(s, task, Failure("Interrupted", message, step=s.node(task).name))
     else:
         task.interrupted = True
         s.move(task, "ready")
 
 
-def _look_up(s: State, task: Task, ending: Raised | Cut | None) -> bool:
+def _look_up(s: State, task: Task, ending: Raised | Interrupted | None) -> bool:
     """Hand the task to its lookup, if it has one and an attempt may have taken effect."""
     node = s.node(task)
     if node.lookup is None or task.role != DO or task.effect == NOTHING or task.unchecked:
@@ -215,7 +215,9 @@ def _look_up(s: State, task: Task, ending: Raised | Cut | None) -> bool:
         return True
     task.ending = ending
     if ending is not None:
-        task.error = _interruption(s, task, ending) if isinstance(ending, Cut) else ending.error
+        task.error = (
+            _interruption(s, task, ending) if isinstance(ending, Interrupted) else ending.error
+        )
     s.move(task, "unsure")
     s.note_task("unknown", task, error=task.error)
     flow.begin(s, flow.follow(s, task, LOOKUP))
@@ -244,7 +246,7 @@ def end_lookup(s: State, lookup: Task, effect: int | None = None, result: Value 
         flow.finish(s, task, task.result)
     elif isinstance(ending, Raised):
         _retry_or_fail(s, task, ending)
-    elif isinstance(ending, Cut):
+    elif isinstance(ending, Interrupted):
         _repeat_or_fail(s, task, ending)
     elif flow.halted(s, task):
         flow.abandon(s, task)

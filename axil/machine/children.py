@@ -16,12 +16,12 @@ from axil.machine import flow, owing
 from axil.machine.events import (
     DOUBT,
     NOTHING,
+    ChildStatus,
     Failure,
     IdTaken,
     Message,
     Order,
     Parent,
-    Report,
     Started,
     Value,
 )
@@ -58,12 +58,12 @@ def saga_of(s: State, message: Message) -> str:
     return s.graph.nodes[s.graph.positions[message.step or ""]].child or ""
 
 
-def unborn(child: Started, failure: Failure | None = None) -> Report | IdTaken:
+def unborn(child: Started, failure: Failure | None = None) -> ChildStatus | IdTaken:
     """For the parent of a child that cannot be created: by default, because its id is taken."""
     assert child.parent is not None
     if failure is None:
         return IdTaken(child.parent.task, child.id)
-    return Report(1, child.parent.task, "compensated", None, failure)
+    return ChildStatus(1, child.parent.task, "compensated", None, failure)
 
 
 def id_taken(s: State, event: IdTaken) -> bool:
@@ -104,7 +104,7 @@ def report(s: State, parent: Parent) -> None:
         unknown = stuck if stuck and _only_unknown_is_left(s) else None
         error = stuck if stuck and not unknown else flow.error_of(s)
         facts = (status, result, error, bool(owing.unconfirmed(s)), unknown)
-        s.send(parent.run, Report(s.messages + 1, parent.task, *facts))
+        s.send(parent.run, ChildStatus(s.messages + 1, parent.task, *facts))
 
 
 def _only_unknown_is_left(s: State) -> bool:
@@ -112,7 +112,7 @@ def _only_unknown_is_left(s: State) -> bool:
     return s.backward and not s.left and all(e and e.type == "OutcomeUnknown" for e in errors)
 
 
-def reported(s: State, event: Report) -> bool:
+def reported(s: State, event: ChildStatus) -> bool:
     task = s.tasks[event.task]
     if event.serial <= task.child_serial:
         return False

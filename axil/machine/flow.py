@@ -329,7 +329,7 @@ def renew(s: State, task: Task) -> Task:
         _retire(step, task)
         return s.add(task.step, DO, task.item, task.value)
     s.move(task, "idle")
-    task.execution, task.attempts, task.cuts, task.interrupted = step.execution, 0, 0, False
+    task.execution, task.attempts, task.crashes, task.interrupted = step.execution, 0, 0, False
     task.error = task.answer = task.request = None
     task.resolved, task.rerun = False, task.effect == HAPPENED
     return task

@@ -12,14 +12,14 @@ from msgspec import Struct
 from axil.machine.events import (
     NOTHING,
     Answer,
-    Cut,
+    ChildStatus,
     Failure,
+    Interrupted,
     Message,
     Note,
     Order,
     Parent,
     Raised,
-    Report,
     Started,
     Value,
 )
@@ -65,7 +65,7 @@ class Task(Struct, array_like=True, gc=False):
     serial: int = 0
     """Counts every start, so that an outcome names exactly one."""
     attempts: int = 0
-    cuts: int = 0
+    crashes: int = 0
     interrupted: bool = False
     """The next start repeats an attempt, and uses none up."""
     sends: int = 0
@@ -103,7 +103,7 @@ class Task(Struct, array_like=True, gc=False):
     """When an attempt last ended with an unknown outcome."""
     settles_at: float = 0.0
     """When all such attempts have been left alone for as long as they had lasted."""
-    ending: Raised | Cut | None = None
+    ending: Raised | Interrupted | None = None
     """How the attempt ended that is being looked up."""
     refuted: bool = False
     """Its lookup has said that the request which is out did nothing."""
@@ -240,7 +240,7 @@ class State(Struct, array_like=True, gc=False):
         if task.role not in UNDOING:
             self.working += 1
 
-    def send(self, run: str, event: Started | Order | Report, step: str | None = None) -> None:
+    def send(self, run: str, event: Started | Order | ChildStatus, step: str | None = None) -> None:
         self.messages += 1
         self.outgoing.append(Message(self.messages, run, event, step))
 

@@ -212,7 +212,7 @@ def _retry(s: State, tasks: list[Task]) -> None:
             step.work[task.item or 0] = task.id
         else:
             s.move(task, "idle")
-            task.attempts, task.cuts, task.interrupted, task.answer = 0, 0, False, None
+            task.attempts, task.crashes, task.interrupted, task.answer = 0, 0, False, None
         step.defer([task.id])
     if dropped and s.backward:
         flow.unwind(s)

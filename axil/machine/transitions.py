@@ -33,7 +33,7 @@ def _is_from_a_worker(event: Event) -> bool:
 def tick(s: State, now: float, slots: int) -> list[Call]:
     """Fire the timers that are due, and start up to `slots` calls.
 
-    Store the tick before making them. Each must end in `Returned`, `Raised` or `Cut`.
+    Store the tick before making them. Each must end in `Returned`, `Raised` or `Interrupted`.
     """
     if now > s.now:
         s.now = now
@@ -114,7 +114,7 @@ def _key_granted(s: State, event: events.KeyGranted) -> bool:
     return True
 
 
-def _sent(s: State, event: events.Sent) -> bool:
+def _sent(s: State, event: events.Delivered) -> bool:
     before = len(s.outgoing)
     s.outgoing = [message for message in s.outgoing if message.serial > event.serial]
     return len(s.outgoing) < before
@@ -125,7 +125,7 @@ _HANDLERS: dict[type[Event], Callable[[State, Any], bool]] = {
     events.KeyGranted: _key_granted,
     events.Returned: attempts.returned,
     events.Raised: attempts.raised,
-    events.Cut: attempts.cut,
+    events.Interrupted: attempts.interrupted,
     events.Answer: steering.answer,
     events.Cancel: steering.cancel,
     events.Revert: steering.revert,
@@ -136,6 +136,6 @@ _HANDLERS: dict[type[Event], Callable[[State, Any], bool]] = {
     events.Upgraded: deploys.upgraded,
     events.IdTaken: children.id_taken,
     events.Order: steering.ordered,
-    events.Report: children.reported,
-    events.Sent: _sent,
+    events.ChildStatus: children.reported,
+    events.Delivered: _sent,
 }

@@ -22,7 +22,7 @@ from axil.core.failures import failure_of
 from axil.core.logs import log
 from axil.core.signals import Signal, fire
 from axil.errors import Blocked, StoreError
-from axil.machine import Call, Cut, Event, KeyGranted, Message, Outcome, Revised, Sent
+from axil.machine import Call, Delivered, Event, Interrupted, KeyGranted, Message, Outcome, Revised
 from axil.native.journal import Journal
 from axil.native.store import Origin, Place, Stored, Write
 from axil.native.writer import Purged, Queued
@@ -147,7 +147,9 @@ class RunExecutor:
                 worker.spawner.ended(block)
                 if attempt is not None:
                     crash = not (block.cancel_called or worker.aborting)
-                    self._finish(attempt, Cut(attempt.call.task, attempt.call.serial, crash))
+                    self._finish(
+                        attempt, Interrupted(attempt.call.task, attempt.call.serial, crash)
+                    )
                 if in_charge:
                     self.busy = False
                 if in_charge or self._woken:
@@ -369,10 +371,10 @@ class RunExecutor:
         if self.blocked is not None:
             return
         mine = {(id, attempt.call.serial) for id, attempt in self.calls.items()}
-        mine |= {(e.task, e.serial) for e in self.events if isinstance(e, Outcome | Cut)}
+        mine |= {(e.task, e.serial) for e in self.events if isinstance(e, Outcome | Interrupted)}
         for id in state.running:
             if (id, serial := state.tasks[id].serial) not in mine:
-                self.events.append(Cut(id, serial))
+                self.events.append(Interrupted(id, serial))
                 self.log(logging.INFO, "was cut off, and is taken over", step=state.tasks[id].step)
         if machine.wants_key(state) and stored.holder == self.id:
             self.events.append(KeyGranted())
@@ -387,7 +389,7 @@ class RunExecutor:
         if worker.draining or self.blocked is not None:
             self._woken |= not (self.calls or self.sending)  # To release the run.
             return
-        if state.outgoing and not (self.sending or Sent in map(type, self.events)):
+        if state.outgoing and not (self.sending or Delivered in map(type, self.events)):
             self.sending = True
             worker.tasks.start_soon(self._send, machine.sendable(state))
         if state.ready and state.turn and not self.reserved:
@@ -414,7 +416,7 @@ class RunExecutor:
                 worker.spawner.start(other, self._execute, other, attempt)
         return own
 
-    def _finish(self, attempt: Attempt, event: Outcome | Cut) -> None:
+    def _finish(self, attempt: Attempt, event: Outcome | Interrupted) -> None:
         del self.calls[attempt.call.task]
         if attempt.exception is not None:
             self.worker.waiters.remember(self.id, attempt.call, attempt.exception)
@@ -434,7 +436,7 @@ class RunExecutor:
                 tasks.start_soon(self._deliver, message)
             await self._deliver(messages[0])
         if self.blocked is None:
-            self.events.append(Sent(messages[-1].serial))
+            self.events.append(Delivered(messages[-1].serial))
         self.sending = False
         self.wake()
 

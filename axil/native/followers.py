@@ -15,7 +15,7 @@ _REMEMBERED = 1_000
 """Runs whose state a saga's follower keeps. Any other is replayed from its start when it moves."""
 
 
-class _Follower:
+class _JournalFollower:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._store = worker, worker.store
         self._notes: deque[tuple[Progress, Note]] = deque()
@@ -42,7 +42,7 @@ class _Follower:
                     self._notes.extend((journal, note) for note in notes)
 
 
-class RunFollower(_Follower):
+class RunFollower(_JournalFollower):
     def __init__(self, worker: Worker, stored: Stored) -> None:
         super().__init__(worker)
         self._id, self._journal = stored.id, Journal(load_graph(stored.graph))
@@ -60,7 +60,7 @@ class RunFollower(_Follower):
         self._ended = self._journal.outline.status in machine.ENDED
 
 
-class SagaFollower(_Follower):
+class SagaFollower(_JournalFollower):
     def __init__(self, worker: Worker, saga: str | None, cursor: object) -> None:
         super().__init__(worker)
         self._saga, self._cursor = saga, cursor

@@ -12,7 +12,7 @@ from axil.core.engine import Submission
 from axil.core.logs import log
 from axil.core.places import for_child, for_parent
 from axil.errors import Blocked, RunNotFound, StoreError
-from axil.machine import Event, Graph, Message, Report, Started, State
+from axil.machine import ChildStatus, Event, Graph, Message, Started, State
 from axil.native.journal import NO_GRAPH, Journal
 from axil.native.store import Place, Stored, Write
 
@@ -34,7 +34,7 @@ class RunMailer:
         """Apply a control call. Its parents hear of it at once, so that a wait on them sees it."""
         counted, state = await self._amend(id, event)
         with suppress(StoreError, RunNotFound):  # A worker delivers the report in any case.
-            while reports := [m for m in state.outgoing if isinstance(m.event, Report)]:
+            while reports := [m for m in state.outgoing if isinstance(m.event, ChildStatus)]:
                 child = state.graph
                 for report in reports:
                     _, state = await self._amend(report.run, report.event, child)

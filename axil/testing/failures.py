@@ -70,7 +70,7 @@ class FailureInjector:
         return self._failures[-1]
 
     async def run(self, caller: Caller, attempt: Attempt) -> Outcome:
-        sagas = caller._catalog.sagas
+        sagas = caller.catalog.sagas
         self._seen.update({saga.spec: None for saga in sagas.values()})
         saga = sagas[attempt.call.saga].spec
         failure = next((f for f in self._failures if f.applies_to(saga, attempt.call)), None)

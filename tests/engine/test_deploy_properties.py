@@ -16,9 +16,9 @@ from axil import InvalidState, machine
 from axil.machine import (
     Answer,
     Cancel,
-    Cut,
     Failure,
     Graph,
+    Interrupted,
     Node,
     Policy,
     Raised,
@@ -232,7 +232,7 @@ class Trial:
 
 
 def cut(call):
-    return Cut(call.task, call.serial, crash=False)
+    return Interrupted(call.task, call.serial, crash=False)
 
 
 @pytest.mark.parametrize("batch", range(10))

@@ -372,6 +372,7 @@ async def test_no_more_steps_run_at_once_than_concurrency_allows(url, concurrenc
         async def work(self, ctx: Context, item: int) -> int:
             running.add(ctx.idempotency_key)
             peaks.append(len(running))
+            await until(lambda: max(peaks) >= concurrency)
             await anyio.sleep(0.002)
             running.remove(ctx.idempotency_key)
             return item

@@ -4,7 +4,18 @@ import pytest
 
 from axil import InvalidState, machine
 from axil.core.identity import idempotency_key
-from axil.machine import Cut, Failure, Graph, Node, Policy, Raised, Returned, Started, State, Undo
+from axil.machine import (
+    Failure,
+    Graph,
+    Interrupted,
+    Node,
+    Policy,
+    Raised,
+    Returned,
+    Started,
+    State,
+    Undo,
+)
 from axil.machine.attempts import backoff
 from axil.machine.events import DOUBT, NOTHING
 from axil.machine.graph import CHECK, UNDO
@@ -33,7 +44,7 @@ def test_the_backoff_of_any_attempt_is_at_most_the_cap_and_varies():
 
 def test_a_late_success_from_a_lost_worker_is_compensated_once_more_with_its_result():
     state, (lost,) = begin(Node("a", (), undo=UNDOES))
-    (again,) = feed(state, Cut(lost.task, lost.serial))
+    (again,) = feed(state, Interrupted(lost.task, lost.serial))
     (first,) = feed(state, Raised(again.task, again.serial, NO, NOTHING, False))
     assert feed(state, Returned(first.task, first.serial)) == []
     assert (state.status, first.known) == ("compensated", False)
@@ -47,7 +58,7 @@ def test_a_late_success_from_a_lost_worker_is_compensated_once_more_with_its_res
 def test_a_late_success_during_the_compensation_waits_for_it():
     state, (lost,) = begin(Node("a", (), undo=UNDOES))
     machine.apply(state, machine.Cancel(), 0)
-    (first,) = feed(state, Cut(lost.task, lost.serial))
+    (first,) = feed(state, Interrupted(lost.task, lost.serial))
     assert feed(state, Returned(lost.task, lost.serial, b"1")) == []
     (second,) = feed(state, Returned(first.task, first.serial))
     assert (second.result, state.status) == (b"1", "compensating")
@@ -76,10 +87,10 @@ def test_a_repeated_resolve_does_not_pass_for_an_undo_by_hand():
 def test_a_compensation_without_the_result_is_not_retried_beside_the_one_with_it(cut):
     state, (lost,) = begin(Node("a", (), undo=Undo(Policy(attempts=8, delay=0))))
     machine.apply(state, machine.Cancel(), 0)
-    (first,) = feed(state, Cut(lost.task, lost.serial))
+    (first,) = feed(state, Interrupted(lost.task, lost.serial))
     feed(state, Returned(lost.task, lost.serial, b"1"))
     failed = Raised(first.task, first.serial, Failure("E", ""), DOUBT, True)
-    (second,) = feed(state, Cut(first.task, first.serial) if cut else failed)
+    (second,) = feed(state, Interrupted(first.task, first.serial) if cut else failed)
     assert (second.result, second.round) == (b"1", 1)
     assert feed(state, Returned(second.task, second.serial)) == []
     assert state.status == "compensated"
@@ -87,7 +98,7 @@ def test_a_compensation_without_the_result_is_not_retried_beside_the_one_with_it
 
 def test_an_effect_that_may_have_landed_after_its_undo_is_undone_again_under_the_same_key():
     state, (lost,) = begin(Node("a", (), undo=UNDOES))
-    (again,) = feed(state, Cut(lost.task, lost.serial))
+    (again,) = feed(state, Interrupted(lost.task, lost.serial))
     feed(state, Returned(again.task, again.serial, b"1"))
     (first,) = feed(state, machine.Revert())
     feed(state, Returned(first.task, first.serial))
@@ -103,7 +114,7 @@ def test_an_accepted_answer_outlives_a_resume_of_its_stuck_step():
     state, calls = begin(Node("a", (), wait=machine.Waits()))
     feed(state, machine.Answer("a", b"1"))
     while calls:
-        calls = feed(state, Cut(calls[0].task, calls[0].serial))
+        calls = feed(state, Interrupted(calls[0].task, calls[0].serial))
     (call,) = feed(state, machine.Resume())
     feed(state, Returned(call.task, call.serial, b"null"))
     assert (state.status, machine.result_of(state, 0)) == ("completed", b"1")
@@ -133,7 +144,7 @@ def stalled_then_repeated(undo):
     state = State(Graph("s", (Node("a", (), undo=undo, lookup=Policy(), settle=0),)))
     machine.apply(state, Started("r", b"null"), 1)
     (first,) = machine.tick(state, 1, 1)
-    machine.apply(state, Cut(first.task, first.serial), 2)
+    machine.apply(state, Interrupted(first.task, first.serial), 2)
     (lookup,) = machine.tick(state, 2, 1)
     refusal = Failure("Reject", "", rejected=True)
     machine.apply(state, Raised(lookup.task, lookup.serial, refusal, NOTHING, False), 2)

@@ -48,7 +48,9 @@ def random_outcome(rng, call):
     if refused:
         return machine.Raised(*where, error, NOTHING, retry=False)
     effect = rng.choice([NOTHING, UNKNOWN, DOUBT])
-    return rng.choice([machine.Raised(*where, error, effect, retry=True), machine.Cut(*where)])
+    return rng.choice(
+        [machine.Raised(*where, error, effect, retry=True), machine.Interrupted(*where)]
+    )
 
 
 def assert_reads_alike(run, state):

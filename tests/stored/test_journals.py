@@ -9,7 +9,17 @@ import json
 from pathlib import Path
 
 from axil import machine
-from axil.machine import Answer, Cut, Raised, Resolve, Resume, Returned, Sent, load_graph, owing
+from axil.machine import (
+    Answer,
+    Delivered,
+    Interrupted,
+    Raised,
+    Resolve,
+    Resume,
+    Returned,
+    load_graph,
+    owing,
+)
 from axil.machine.events import UNKNOWN, Failure, KeyGranted
 from axil.native.journal import Journal
 
@@ -41,12 +51,12 @@ def finish(state):
         machine.apply(state, event, now)
 
     for id in list(state.running):
-        apply(Cut(id, state.tasks[id].serial))
+        apply(Interrupted(id, state.tasks[id].serial))
     for _ in range(200):
         if state.status in machine.ENDED:
             return
         apply(KeyGranted())
-        apply(Sent(state.messages))
+        apply(Delivered(state.messages))
         for call in machine.tick(state, now := now + 100, 10):
             failure = Raised(call.task, call.serial, Failure("Error", ""), UNKNOWN, False)
             if call.role == "do" and not machine.flow.committed(state):

@@ -25,7 +25,7 @@ _TIME = "SELECT date_part('epoch', clock_timestamp())"
 
 
 class Listener:
-    _conn: PostgresConnection
+    _connection: PostgresConnection
 
     def __init__(
         self, address: PostgresAddress, timeout: float, channel: str, clock: DatabaseClock
@@ -48,11 +48,13 @@ class Listener:
                 changed()
 
         self.close()
-        self._conn = await connect(self._address, self._timeout)
+        self._connection = await connect(self._address, self._timeout)
         try:
-            if not self._conn.pooled:
-                await self._conn.db.add_listener(self._channel, heard)
-            await self._conn.fetch(_TIME)  # This prepares the query, so the next reading is quick.
+            if not self._connection.pooled:
+                await self._connection.db.add_listener(self._channel, heard)
+            await self._connection.fetch(
+                _TIME
+            )  # This prepares the query, so the next reading is quick.
             return await self._ping()
         except FAILURES as error:
             failed = failure(self._address, error)
@@ -81,17 +83,17 @@ class Listener:
             rested, ticket = ticket.is_set(), self._rested.ticket()
             if self._written:
                 self._written = False
-                await self._conn.fetch("SELECT pg_notify($1, $2)", self._channel, self.token)
-            if self._conn.db.is_closed() or time.monotonic() - pinged >= _PING_EVERY:
+                await self._connection.fetch("SELECT pg_notify($1, $2)", self._channel, self.token)
+            if self._connection.db.is_closed() or time.monotonic() - pinged >= _PING_EVERY:
                 pinged = time.monotonic()
                 await self._ping()
-            if self._conn.pooled:
+            if self._connection.pooled:
                 changed()
 
     async def _ping(self) -> None:
         asked = time.monotonic()
-        self._clock.observe(asked, (await self._conn.fetch(_TIME))[0][0])
+        self._clock.observe(asked, (await self._connection.fetch(_TIME))[0][0])
 
     def close(self) -> None:
-        if hasattr(self, "_conn"):
-            self._conn.db.terminate()
+        if hasattr(self, "_connection"):
+            self._connection.db.terminate()

@@ -41,7 +41,7 @@ from axil.errors import AxilError, Blocked, InvalidState, PayloadError, RunNotFo
 from axil.machine import (
     Call,
     Cancel,
-    Cut,
+    Interrupted,
     Outcome,
     Progress,
     Returned,
@@ -220,7 +220,7 @@ class Activities:
     async def _perform(self, job: wire.Perform, scope: Cancellation) -> RawValue | None:
         """Make the call and report its outcome, or else return the graph that the run must get."""
         attempt, began = None, False
-        outcome: Outcome | Cut = Cut(job.task, job.serial)
+        outcome: Outcome | Interrupted = Interrupted(job.task, job.serial)
         try:
             async with self._abortable(scope):
                 prepared = await self._prepare(job)
@@ -248,8 +248,8 @@ class Activities:
             )
         if attempt is None or not began:
             raise _declined()
-        if isinstance(outcome, Cut) and self._aborting:
-            outcome = Cut(job.task, job.serial, crash=False)
+        if isinstance(outcome, Interrupted) and self._aborting:
+            outcome = Interrupted(job.task, job.serial, crash=False)
         try:
             async with self._abortable(anyio.CancelScope(), _REPORT_TIMEOUT):
                 await self._report(job, attempt, outcome)
@@ -301,7 +301,9 @@ class Activities:
             undo = replace(undo, **{"result" if node.wait is None else "request": mark.result})
         return replace(undo, known=undo.known and undo.result is not None)
 
-    async def _report(self, job: wire.Perform, attempt: Attempt, outcome: Outcome | Cut) -> None:
+    async def _report(
+        self, job: wire.Perform, attempt: Attempt, outcome: Outcome | Interrupted
+    ) -> None:
         call = attempt.call
         what = f"what {'each= of ' * (call.role == PLAN)}step {call.step!r} returned"
         try:
@@ -315,7 +317,7 @@ class Activities:
         if attempt.exception is not None:
             self._raised(call, attempt.exception)
         counted = await retry(partial(self._found, partial(self._handle().complete, raw)))
-        if counted or isinstance(outcome, Cut):
+        if counted or isinstance(outcome, Interrupted):
             return
         if proves_effect(outcome):
             # The lease was lost, or the workflow terminated. A success still proves an effect.

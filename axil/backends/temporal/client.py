@@ -24,13 +24,13 @@ from axil.core.places import for_child, for_parent
 from axil.errors import Blocked, PayloadError, RunNotFound, StoreError
 from axil.machine import (
     Answer,
+    ChildStatus,
     Event,
     Failure,
     Graph,
     Message,
     Order,
     Outcome,
-    Report,
     Returned,
     Started,
     State,
@@ -172,20 +172,22 @@ class RunClient:
         try:
             if isinstance(event, Started):
                 await self._spawn(sender, message, event)
-            elif isinstance(event, Report):
+            elif isinstance(event, ChildStatus):
                 await self._send(message.run, event, sender.graph)
             else:
                 await self.send(message.run, event)
         except PayloadError as error:
-            if not isinstance(event, Report):
+            if not isinstance(event, ChildStatus):
                 raise
             failure = Failure(PayloadError.__name__, f"of child {sender.id!r}, {error}")
-            await self.send(message.run, Report(event.serial, event.task, "stuck", None, failure))
+            await self.send(
+                message.run, ChildStatus(event.serial, event.task, "stuck", None, failure)
+            )
         except RunNotFound:
             if isinstance(event, Order):
                 task = next(task for task in sender.tasks if task.child == message.run)
                 failure = Failure("RunNotFound", f"Temporal no longer has child {message.run!r}")
-                report = Report(task.child_serial + 1, task.id, "stuck", None, failure)
+                report = ChildStatus(task.child_serial + 1, task.id, "stuck", None, failure)
                 await self.send(sender.id, report)
 
     async def _spawn(self, sender: State, message: Message, event: Started) -> None:

@@ -40,7 +40,7 @@ _CLOSED = "The runtime has been closed. Its runs go on with the next worker."
 
 
 @attrs.define(eq=False)
-class _WaitingCall:
+class _RunWaiter:
     hinted: anyio.CancelScope = attrs.Factory(anyio.CancelScope)
     exceptions: dict[str, BaseException] = attrs.Factory(dict)
     """What each step last raised in this process."""
@@ -54,7 +54,7 @@ class TemporalEngine:
                 raise _no_keys(saga.spec.name)
         self._client = RunClient(server, settings)
         self._activities = Activities(server, self._client, settings, self._raised)
-        self._waiters: dict[str, set[_WaitingCall]] = {}
+        self._waiters: dict[str, set[_RunWaiter]] = {}
         self._waits: set[anyio.CancelScope] = set()
         self._recent: OrderedDict[str, float] = OrderedDict()
         self._closed = False
@@ -140,7 +140,7 @@ class TemporalEngine:
         return await self.wait(submission.started.id, submission)
 
     async def wait(self, id: str, submission: Submission | None = None) -> Snapshot:
-        waiter, state = _WaitingCall(), None
+        waiter, state = _RunWaiter(), None
         self._waiters.setdefault(id, set()).add(waiter)
         try:
             async with self._while_open(), self._activities.slot_released():

@@ -16,7 +16,7 @@ from axil.backends.temporal.run import WorkflowRun
 from axil.backends.temporal.server import TemporalServer, is_missing
 from axil.backends.temporal.wire import ExecutionId, Start, Turn
 from axil.errors import RunNotFound
-from axil.machine import Call, Cut, Event, Graph, Note, State
+from axil.machine import Call, Event, Graph, Interrupted, Note, State
 
 _TENTATIVE = (
     EventType.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED,
@@ -176,10 +176,10 @@ class Execution:
         """The workflow was ended from outside. Outcomes that it had yet to see still count."""
         state, at = (await self._opened()).state, event.event_time.ToMicroseconds() / 1e6
         for found in self._sources.values():
-            if isinstance(found, machine.Outcome | Cut):
+            if isinstance(found, machine.Outcome | Interrupted):
                 machine.apply(state, found, at)
         for id in list(state.running):
-            machine.apply(state, Cut(id, state.tasks[id].serial, crash=False), at)
+            machine.apply(state, Interrupted(id, state.tasks[id].serial, crash=False), at)
             self.leased_until = at + self._lease
         self.run.freeze(True)
         self.closed = self.terminated = True

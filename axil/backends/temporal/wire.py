@@ -86,14 +86,14 @@ class Start(Struct, array_like=True):
     """Whether `event` meets the present rules, whatever rules the run has had so far."""
 
 
-class _Job(Struct, array_like=True, kw_only=True):
+class _ActivityInput(Struct, array_like=True, kw_only=True):
     """An activity's input."""
 
     page: list[Turn] = []
     """The records that have not been published yet."""
 
 
-class Perform(_Job, tag="perform"):
+class Perform(_ActivityInput, tag="perform"):
     task: int
     serial: int
     graph: str
@@ -107,25 +107,25 @@ class Perform(_Job, tag="perform"):
     results: dict[str, Value] = {}
 
 
-class Deliver(_Job, tag="deliver"):
+class Deliver(_ActivityInput, tag="deliver"):
     serial: int
 
 
-class CancelRoot(_Job, tag="cancel"):
+class CancelRoot(_ActivityInput, tag="cancel"):
     root: str
 
 
-class Review(_Job, tag="review"):
+class Review(_ActivityInput, tag="review"):
     """Compare the run's graph with the code, before a timer that a deploy may have moved."""
 
     graph: str
 
 
-class Release(_Job, tag="release"):
+class Release(_ActivityInput, tag="release"):
     pass
 
 
-class Recall(_Job, tag="recall"):
+class Recall(_ActivityInput, tag="recall"):
     previous: ExecutionId
     offset: int
 

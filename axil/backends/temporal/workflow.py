@@ -25,7 +25,18 @@ from axil.backends.temporal.run import WorkflowRun
 from axil.backends.temporal.wire import ExecutionId, Reply, Start, Turn
 from axil.core.identity import digest
 from axil.errors import InvalidState, PayloadError
-from axil.machine import Call, Cancel, Cut, Event, Failure, Graph, Raised, Revised, Sent, flow
+from axil.machine import (
+    Call,
+    Cancel,
+    Delivered,
+    Event,
+    Failure,
+    Graph,
+    Interrupted,
+    Raised,
+    Revised,
+    flow,
+)
 from axil.machine.events import NOTHING
 from axil.machine.graph import DO, PLAN, UNDO
 
@@ -250,7 +261,7 @@ class SagaWorkflow:
             self._arrive(Raised(call.task, call.serial, failure, NOTHING, False, called=False))
         else:
             self._arrive(
-                Cut(
+                Interrupted(
                     call.task,
                     call.serial,
                     not (self._confirms(call) and _never_sent_heartbeat(error)),
@@ -293,7 +304,7 @@ class SagaWorkflow:
             if isinstance(job, wire.Deliver):
                 self._sending = False
                 if succeeded:
-                    self._arrive(Sent(job.serial))
+                    self._arrive(Delivered(job.serial))
             elif isinstance(job, wire.Review) and succeeded:
                 revised = wire.unpack(handle.result(), Revised | None)
                 if revised is not None:

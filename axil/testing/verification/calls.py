@@ -17,7 +17,7 @@ from axil.errors import ConfigurationError, PayloadError, Reject
 from axil.machine import (
     Answer,
     Call,
-    Cut,
+    Interrupted,
     Outcome,
     Progress,
     Resolve,
@@ -113,7 +113,7 @@ class SimulatedCalls:
         if exposed := in_family(state) and not self.schedule.spent:
             kinds = faults.of_call(self.engine.states, state, call)
             kind = self.schedule.fault(kinds, name_of(state, call))
-        event: Outcome | Cut
+        event: Outcome | Interrupted
         if kind in _BEFORE:
             if kind == "late":
                 # One fault stands for a lost lease and a repeat that times out. The machine hears
@@ -134,7 +134,7 @@ class SimulatedCalls:
             elif kind in _AFTER:
                 event = await self._raise(attempt, _AFTER[kind])
             else:
-                event, self.crashed = Cut(call.task, call.serial), name_of(state, call)
+                event, self.crashed = Interrupted(call.task, call.serial), name_of(state, call)
         if kind is not None:
             self.trace.fault(subject_of(state, call), kind)
         self.engine.apply(state, event)

@@ -15,13 +15,13 @@ from axil.core.catalog import Catalog
 from axil.core.engine import Follower, Query, Snapshot, Submission
 from axil.machine import (
     Call,
+    Delivered,
     Event,
     Graph,
     KeyGranted,
     Note,
     Progress,
     Returned,
-    Sent,
     Started,
     State,
 )
@@ -76,7 +76,7 @@ class SimulatedEngine:
     def _follow_up(self, state: State) -> None:
         while state.outgoing:
             message = state.outgoing[0]
-            machine.apply(state, Sent(message.serial), self._clock.now())
+            machine.apply(state, Delivered(message.serial), self._clock.now())
             if isinstance(message.event, Started):
                 child = self._catalog.sagas[machine.saga_of(state, message)]
                 self.create(child.graph, message.event)
