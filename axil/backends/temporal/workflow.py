@@ -247,7 +247,7 @@ class SagaWorkflow:
 
         Each open poll of a frozen worker swallows a call, and those must not count as crashes.
         """
-        return self._state.tasks[call.task].cuts > 0
+        return self._state.tasks[call.task].crashes > 0
 
     def _performed(self, id: str, handle: "asyncio.Future[RawValue]") -> None:
         offer = self._calls.pop(id)

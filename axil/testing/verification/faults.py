@@ -13,7 +13,7 @@
 from collections.abc import Iterator, Mapping
 
 from axil.machine import Call, Outcome, Returned, State, flow
-from axil.machine.attempts import MAX_CUTS
+from axil.machine.attempts import MAX_CRASHES
 from axil.machine.events import NOTHING
 from axil.machine.graph import DO, LOOKUP, UNDO
 from axil.machine.state import Task
@@ -39,7 +39,7 @@ def of_call(states: States, state: State, call: Call) -> list[str]:
         *["timeout-before", "timeout-after"],
         *["timeout-in-flight"] * bool(node.settle and not node.atomic),
         "error-after",
-        *["crash"] * (task.cuts + 1 < MAX_CUTS),
+        *["crash"] * (task.crashes + 1 < MAX_CRASHES),
         *["late"] * (last and node.wait is None and not node.atomic),
     ]
 
@@ -49,7 +49,7 @@ def of_outcome(state: State, call: Call, outcome: Outcome) -> list[str]:
 
     So the attempts that fail by themselves, of which there can be many, add no cases.
     """
-    if call.role not in (UNDO, LOOKUP) or state.tasks[call.task].cuts:
+    if call.role not in (UNDO, LOOKUP) or state.tasks[call.task].crashes:
         return []
     worked = isinstance(outcome, Returned) or (call.role == LOOKUP and outcome.error.rejected)
     return [f"{call.role}-twice"] * worked
