@@ -20,6 +20,7 @@ from axil.core.health import supervise
 from axil.core.logs import log
 from axil.core.loops import spawn_detached
 from axil.core.observer import Observer
+from axil.core.threads import end_idle_threads
 from axil.core.wakeup import Wakeup
 from axil.errors import NotConnected
 from axil.messaging.options import MessagingOptions
@@ -150,6 +151,7 @@ class RuntimeHost:
             self._error = error
         finally:
             self.closed = True
+            end_idle_threads()
             self._ended.set()
             self._opened.set()
 
