@@ -24,7 +24,7 @@ class Checkout(natural.Checkout):
         return receipt(response)
 
     # The carrier queues its work, so a parcel can appear long after a connection that dropped at
-    # once. The default would wait only as long as that attempt had lasted.
+    # once. The default would wait only half a second after so short an attempt.
     @step(settle=2 * TIMEOUT)
     async def ship(self, order: str, ctx: Context) -> Receipt:
         return await super().ship(order, ctx)

@@ -26,7 +26,7 @@ async def test_filters(rig, url):
     script = Script(rig)
     sagas = {
         "a_1": script.define(A, name="fine"),
-        "ab1": script.define(do("a", "error"), name="unconfirmed"),
+        "ab1": script.define(do("a", "error", None), name="unconfirmed"),
         "A_1": script.define(do("a", wait=Wait(str)), name="waits"),
     }
     fine, unconfirmed, blocked = (f"{rig.id}{end}" for end in sagas)
