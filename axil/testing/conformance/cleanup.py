@@ -120,9 +120,7 @@ AROUND = [
 ]
 
 
-def _needs_asyncio() -> None:
-    if sniffio.current_async_library() != "asyncio":
-        pytest.skip("The step uses asyncio.")
+on_asyncio = pytest.mark.parametrize("anyio_backend", ["asyncio"])
 
 
 class CleanupCases(Cases):
@@ -131,10 +129,10 @@ class CleanupCases(Cases):
         assert await witness.times_out(witness.hang) == ["cleaned up", "undone"]
 
     @pytest.mark.parametrize("around", AROUND, ids=lambda around: around.__name__.strip("_"))
+    @on_asyncio
     async def test_a_clean_up_may_await_whatever_is_around_it(
         self, rig: Rig, around: Callable[[Hang], Awaitable[None]]
     ) -> None:
-        _needs_asyncio()
         witness = Witness(rig)
         assert await witness.times_out(lambda: around(witness.hang)) == ["cleaned up", "undone"]
 
@@ -235,6 +233,7 @@ class CleanupCases(Cases):
             await witness.began.wait()
         assert witness.seen == ["cleaned up"]
 
+    @on_asyncio
     async def test_a_drain_does_not_cancel_a_timed_out_step_again(self, rig: Rig) -> None:
         witness, cancelled = Witness(rig), anyio.Event()
 
@@ -246,7 +245,6 @@ class CleanupCases(Cases):
                 await anyio.sleep(rig.limit)
                 witness.seen.append("cleaned up")
 
-        _needs_asyncio()
         hanging = witness.saga(body, rig.limit)
         async with rig.connect(hanging, drain=0) as runtime:
             await runtime.start(hanging, id=rig.id)
