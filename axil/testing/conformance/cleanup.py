@@ -119,9 +119,7 @@ AROUND = [
 ]
 
 
-def _needs_asyncio() -> None:
-    if sniffio.current_async_library() != "asyncio":
-        pytest.skip("The step uses asyncio.")
+on_asyncio = pytest.mark.parametrize("anyio_backend", ["asyncio"])
 
 
 class CleanupCases(Cases):
@@ -130,10 +128,10 @@ class CleanupCases(Cases):
         assert await calls.times_out(calls.hang) == ["cleaned up", "undone"]
 
     @pytest.mark.parametrize("around", AROUND, ids=lambda around: around.__name__.strip("_"))
+    @on_asyncio
     async def test_a_clean_up_may_await_whatever_is_around_it(
         self, env: Env, around: Callable[[Hang], Awaitable[None]]
     ) -> None:
-        _needs_asyncio()
         calls = HangingCalls(env)
         assert await calls.times_out(lambda: around(calls.hang)) == ["cleaned up", "undone"]
 
@@ -232,6 +230,7 @@ class CleanupCases(Cases):
             await calls.began.wait()
         assert calls.seen == ["cleaned up"]
 
+    @on_asyncio
     async def test_a_drain_does_not_cancel_a_timed_out_step_again(self, env: Env) -> None:
         calls, cancelled = HangingCalls(env), anyio.Event()
 
@@ -243,7 +242,6 @@ class CleanupCases(Cases):
                 await anyio.sleep(env.limit)
                 calls.seen.append("cleaned up")
 
-        _needs_asyncio()
         hanging = calls.saga(body, env.limit)
         async with env.started(hanging, drain=0):
             await cancelled.wait()
