@@ -59,12 +59,21 @@ async def test_work_an_amendment_and_the_end_of_a_claimed_run_wake_the_other_sid
 @pytest.mark.anyio
 async def test_a_run_that_stays_in_its_process_sends_no_hint(path, monkeypatch):
     sent = []
-    monkeypatch.setattr(hints, "send", sent.append)
+    monkeypatch.setattr(hints.HintSender, "send", sent.append)
     async with opened(path) as store:
         await put(store, new("a", owner="w", lease=HOUR))
         await put(store, Write("a", 1, b"2"))
         await put(store, Write("a", 2, b"3", Place("completed")))
     assert sent == []
+
+
+def test_large_batches_share_a_hint_and_small_ones_do_not(path, monkeypatch):
+    sent, sender = [], hints.HintSender(path)
+    monkeypatch.setattr(os, "utime", sent.append)
+    monkeypatch.setattr(hints, "_BUSY_INTERVAL", HOUR)
+    for writes, total in [(50, 1), (50, 1), (1, 2), (1, 3), (50, 3)]:
+        sender.send(writes)
+        assert len(sent) == total
 
 
 def test_every_listener_hears_another_process(path):
@@ -87,7 +96,7 @@ def test_a_forked_child_that_stops_listening_leaves_its_parent_listening(path):
             finally:
                 os._exit(0)
         os.waitpid(child, 0)
-        hints.send(path)
+        hints.HintSender(path).send()
         assert heard.get(timeout=10) == "hint"
 
 
@@ -107,6 +116,6 @@ def test_no_thread_or_descriptor_is_left(path, fate):
         (thread,) = listeners() - threads
         if fate == "deleted":
             path.unlink()
-        hints.send(path)
+        hints.HintSender(path).send()
     thread.join(10)
     assert not thread.is_alive() and descriptors() <= before

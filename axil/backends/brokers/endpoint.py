@@ -3,9 +3,9 @@
 import hashlib
 import re
 import ssl
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 import anyio
@@ -18,6 +18,7 @@ from axil.errors import AxilError, ConfigurationError, StoreError
 from axil.messaging.broker import Oversized
 
 T = TypeVar("T")
+Close = Callable[[], Awaitable[object]]
 
 IDLE = 0.5
 """Seconds that a reader waits for a message before it reports that there is none."""
@@ -37,13 +38,6 @@ _LONGEST_NAME = 160
 """With a namespace and a digest, a topic stays within the 255 bytes of RabbitMQ and JetStream."""
 
 
-@contextmanager
-def closing_quietly() -> Iterator[None]:
-    """Around a close, which is shielded from cancellation, has a time limit, and may fail."""
-    with anyio.move_on_after(_CLOSE_TIMEOUT, shield=True), suppress(Exception):
-        yield
-
-
 def digest(type: str) -> str:
     return hashlib.sha256(type.encode()).hexdigest()[:16]
 
@@ -54,6 +48,20 @@ def topic(type: str) -> str:
     if "" in name.split("."):
         name = name.replace(".", "%2E")
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}~{digest(type)}"
+
+
+class Dial(NamedTuple):
+    """One attempt to connect to one host."""
+
+    host: str
+    port: int
+    tls: ssl.SSLContext | None
+    stack: AsyncExitStack
+    close: Callable[[Close], Awaitable[None]]
+
+    def on_close(self, close: Close) -> None:
+        """Register how to close the client, which happens even if the attempt fails."""
+        self.stack.push_async_callback(self.close, close)
 
 
 @attrs.frozen(kw_only=True)
@@ -133,18 +141,29 @@ class Endpoint:
             raise ConfigurationError(f"The {reading} for {self} cannot be used: {error}") from None
         return context
 
-    async def connect(self, dial: Callable[[str, int, ssl.SSLContext | None], Awaitable[T]]) -> T:
-        """Try each host in turn. If none answers, raise what the last one did."""
+    @asynccontextmanager
+    async def connected(self, open: Callable[[Dial], Awaitable[T]]) -> AsyncIterator[T]:
+        """Try each host in turn, and close on exit. If none answers, raise the last one's error."""
         if sniffio.current_async_library() != "asyncio":
             raise ConfigurationError(f"The client of {self.product} needs asyncio, not trio.")
         context = self._context() if self.secure else None
         for host, port in self.hosts:
-            try:
-                with self.errors(connecting=True), anyio.fail_after(self.timeout):
-                    return await dial(host, port, context)
-            except AxilError as error:
-                failure = error
+            async with AsyncExitStack() as stack:
+                dial = Dial(host, port, context, stack, self.close)
+                try:
+                    with self.errors(connecting=True), anyio.fail_after(self.timeout):
+                        client = await open(dial)
+                except AxilError as error:
+                    failure = error
+                    continue
+                yield client
+                return
         raise failure
+
+    async def close(self, close: Close) -> None:
+        """Call `close`, shielded from cancellation and with a time limit. It is allowed to fail."""
+        with anyio.move_on_after(_CLOSE_TIMEOUT, shield=True), suppress(Exception), self.errors():
+            await close()
 
     @contextmanager
     def errors(self, *, connecting: bool = False) -> Iterator[None]:

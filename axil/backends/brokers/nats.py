@@ -7,9 +7,8 @@ own, which starts at the app's stored place, and acknowledging moves that place.
 
 import asyncio
 import re
-import ssl
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from typing import Any, cast
 
 import anyio
@@ -17,14 +16,15 @@ import attrs
 from nats import errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 from nats.js import api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
 from axil.backends.brokers.endpoint import (
     IDLE,
     MAX_LENGTH,
+    Dial,
     Endpoint,
-    closing_quietly,
     digest,
     topic,
 )
@@ -57,22 +57,8 @@ class NatsBroker:
     def __init__(self, endpoint: Endpoint, app: str) -> None:
         self._endpoint, self._app = endpoint, app
 
-    @asynccontextmanager
-    async def connected(self) -> AsyncIterator["NatsLink"]:
-        link = await self._endpoint.connect(self._dial)
-        try:
-            yield link
-        finally:
-            await link.close()
-
-    async def _dial(self, host: str, port: int, tls: ssl.SSLContext | None) -> "NatsLink":
-        link = NatsLink(self._endpoint, self._app)
-        try:
-            await link.open(f"{'tls' if tls else 'nats'}://{join_server(host, port)}", tls)
-        except BaseException:
-            await link.close()
-            raise
-        return link
+    def connected(self) -> AbstractAsyncContextManager["NatsLink"]:
+        return self._endpoint.connected(lambda dial: NatsLink(self._endpoint, self._app).open(dial))
 
 
 class NatsLink:
@@ -83,15 +69,16 @@ class NatsLink:
         self._failure: Exception | None = None
         self._calls: set[anyio.CancelScope] = set()
 
-    async def open(self, url: str, tls: ssl.SSLContext | None) -> None:
+    async def open(self, dial: Dial) -> "NatsLink":
+        dial.on_close(self.client.close)
         endpoint = self._endpoint
         login: dict[str, Any] = {"user": endpoint.user, "password": endpoint.password}
         try:
             with self._watched():
                 await self.client.connect(
-                    url,
+                    f"{'tls' if dial.tls else 'nats'}://{join_server(dial.host, dial.port)}",
                     name=self._app,
-                    tls=tls,
+                    tls=dial.tls,
                     allow_reconnect=False,
                     connect_timeout=int(endpoint.timeout),
                     ping_interval=10,
@@ -100,6 +87,7 @@ class NatsLink:
                     **({"token": endpoint.user or None} if endpoint.password is None else login),
                 )
                 await self.js.account_info()
+            return self
         except APIError:
             raise ConfigurationError(
                 f"{endpoint} has no JetStream for this account. Start it with --jetstream."
@@ -108,10 +96,6 @@ class NatsLink:
             if "authorization violation" in str(error).lower():
                 raise endpoint.refused() from None
             raise
-
-    async def close(self) -> None:
-        with closing_quietly():
-            await self.client.close()
 
     async def _fail(self, error: Exception | None = None) -> None:
         closed = self.client.last_error or ConnectionError("the connection was closed")
@@ -243,7 +227,12 @@ class NatsLink:
 
     @asynccontextmanager
     async def reading(self, types: Collection[str]) -> AsyncIterator["NatsReader"]:
-        reader, subscriptions = NatsReader(self), []
+        reader, subscriptions = NatsReader(self), list[Subscription]()
+
+        async def unsubscribe() -> None:
+            for subscription in subscriptions:
+                await subscription.unsubscribe()
+
         try:
             with self.calling():
                 for name in map(self._stream, types):
@@ -266,9 +255,7 @@ class NatsLink:
             yield reader
         finally:
             # The server removes a consumer that nobody has listened to for a few seconds.
-            with closing_quietly():
-                for subscription in subscriptions:
-                    await subscription.unsubscribe()
+            await self._endpoint.close(unsubscribe)
 
 
 @contextmanager

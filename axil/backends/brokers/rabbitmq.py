@@ -2,9 +2,8 @@
 
 import asyncio
 import re
-import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, cast
 from urllib.parse import quote
@@ -15,7 +14,7 @@ from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractExchange
 from aio_pika.connection import make_url
 from aiormq import Channel, abc, exceptions
 
-from axil.backends.brokers.endpoint import IDLE, Endpoint, closing_quietly, topic
+from axil.backends.brokers.endpoint import IDLE, Dial, Endpoint, topic
 from axil.core.urls import join_server
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Undeliverable
@@ -47,35 +46,24 @@ class RabbitBroker:
     async def connected(self) -> AsyncIterator["RabbitLink"]:
         # A server that is short of memory stops reading from connections that publish. The reader
         # has its own, so that its acknowledgements can still relieve the server.
-        async with self._connection() as sending, self._connection() as receiving:
+        connect = partial(self._endpoint.connected, self._open)
+        async with connect() as sending, connect() as receiving:
             link = RabbitLink(self._endpoint, self._app, sending, receiving)
             with self._endpoint.errors():
                 await link.open()
             yield link
 
-    @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[AbstractConnection]:
-        connection = await self._endpoint.connect(self._dial)
-        try:
-            yield connection
-        finally:
-            await _close(self._endpoint, connection)
-
-    async def _dial(self, host: str, port: int, tls: ssl.SSLContext | None) -> AbstractConnection:
+    async def _open(self, dial: Dial) -> AbstractConnection:
         endpoint = self._endpoint
         parts = (endpoint.user, endpoint.password or "", endpoint.path)
         user, password, vhost = (quote(part, safe="") for part in parts)
-        url = (
-            f"{'amqps' if tls else 'amqp'}://{user}:{password}@{join_server(host, port)}/{vhost}"
-            f"?heartbeat={endpoint.numbers['heartbeat']}&name={self._app}"
-        )
-        connection = aio_pika.Connection(make_url(url), ssl_context=tls)
+        scheme, server = "amqps" if dial.tls else "amqp", join_server(dial.host, dial.port)
+        options = f"heartbeat={endpoint.numbers['heartbeat']}&name={self._app}"
+        url = make_url(f"{scheme}://{user}:{password}@{server}/{vhost}?{options}")
+        connection = aio_pika.Connection(url, ssl_context=dial.tls)
+        dial.on_close(connection.close)
         try:
-            async with AsyncExitStack() as unless_open:
-                # A connection that failed and is not closed warns when it is collected.
-                unless_open.push_async_callback(_close, endpoint, connection)
-                await connection.connect()
-                unless_open.pop_all()
+            await connection.connect()
             return connection
         except exceptions.ProbableAuthenticationError:
             raise endpoint.refused() from None
@@ -86,11 +74,6 @@ class RabbitBroker:
                 f"{endpoint} has no such virtual host, or this user may not use it. "
                 "Check the URL's path."
             ) from None
-
-
-async def _close(endpoint: Endpoint, what: AbstractConnection | AbstractChannel) -> None:
-    with closing_quietly(), endpoint.errors():
-        await what.close()
 
 
 class RabbitLink:
@@ -125,7 +108,7 @@ class RabbitLink:
         try:
             yield channel
         finally:
-            await _close(self._endpoint, channel)
+            await self._endpoint.close(channel.close)
 
     async def subscribe(self, types: Collection[str]) -> None:
         async with self._channel(self._receiving) as channel:

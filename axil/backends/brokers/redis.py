@@ -17,7 +17,7 @@ from redis.asyncio import BlockingConnectionPool, Connection, Redis, SSLConnecti
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from axil.backends.brokers.endpoint import IDLE, MAX_LENGTH, Endpoint, closing_quietly, topic
+from axil.backends.brokers.endpoint import IDLE, MAX_LENGTH, Dial, Endpoint, topic
 from axil.core.logs import log
 from axil.errors import ConfigurationError
 from axil.messaging.broker import CONTENT_TYPE, Delivery, Undeliverable
@@ -123,28 +123,25 @@ class RedisBroker:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator["RedisLink"]:
-        client = await self._endpoint.connect(self._dial)
-        try:
+        async with self._endpoint.connected(self._open) as client:
             with self._endpoint.errors():
                 settings = await _settings(client)
             self._warn(settings)
             limit = int(settings.get("proto-max-bulk-len", _DEFAULT_LIMIT))
             yield RedisLink(self._endpoint, self._app, client, limit)
-        finally:
-            await _close(client)
 
-    async def _dial(self, host: str, port: int, context: ssl.SSLContext | None) -> Redis:
+    async def _open(self, dial: Dial) -> Redis:
         endpoint = self._endpoint
         user, password = endpoint.user, endpoint.password
         if password is None:  # As redis-cli reads redis://password@host.
             user, password = "", user
-        tls: dict[str, Any] = {"context": context} if context else {}
+        tls: dict[str, Any] = {"context": dial.tls} if dial.tls else {}
         pool = BlockingConnectionPool(
             _CONNECTIONS,
             timeout=None,
-            connection_class=_Encrypted if context else Connection,
-            host=host,
-            port=port,
+            connection_class=_Encrypted if dial.tls else Connection,
+            host=dial.host,
+            port=dial.port,
             db=int(endpoint.path or 0),
             username=user or None,
             password=password or None,
@@ -155,13 +152,11 @@ class RedisBroker:
             **tls,
         )
         client = Redis.from_pool(pool)
+        dial.on_close(client.aclose)
         try:
             await client.ping()
-        except BaseException as error:
-            await _close(client)
-            if isinstance(error, exceptions.AuthenticationError):
-                raise endpoint.refused() from None
-            raise
+        except exceptions.AuthenticationError:
+            raise endpoint.refused() from None
         return client
 
     def _warn(self, settings: dict[str, str]) -> None:
@@ -180,11 +175,6 @@ async def _settings(client: Redis) -> dict[str, str]:
         found = await client.config_get("append*", "maxmemory-policy", "proto-max-bulk-len")
         return cast(dict[str, str], found)
     return {}
-
-
-async def _close(client: Redis) -> None:
-    with closing_quietly():
-        await client.aclose()
 
 
 class RedisLink:

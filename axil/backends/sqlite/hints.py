@@ -9,6 +9,7 @@ without inotify, and a user who has used up `fs.inotify.max_user_instances`.
 """
 
 import ctypes
+import math
 import os
 import select
 import struct
@@ -24,11 +25,22 @@ _EVENT = struct.Struct("iIII")
 """A watch, a mask, a cookie and the length of a name, which is 0 when a file is watched."""
 _PAUSE = 0.001
 """Seconds after each hint in which further hints merge, so that a busy writer costs little."""
+_FEW_WRITES, _BUSY_INTERVAL = 2, 0.025
+"""A larger batch sends a hint only this many seconds after the last one. Under load, listeners poll
+often anyway, and waking them for each batch would only make their own batches smaller."""
 
 
-def send(path: Path) -> None:
-    with suppress(OSError):
-        os.utime(path)
+class HintSender:
+    def __init__(self, path: Path) -> None:
+        self._path, self._sent_at = path, -math.inf
+
+    def send(self, writes: int = 1) -> None:
+        """Call this after the commit of so many writes."""
+        now = time.monotonic()
+        if writes <= _FEW_WRITES or now - self._sent_at > _BUSY_INTERVAL:
+            self._sent_at = now
+            with suppress(OSError):
+                os.utime(self._path)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class SqliteStore:
     def __init__(self, path: Path, *, create: bool = True) -> None:
         self.path, self._create = path, create
         self._graphs: dict[bytes, int] = {}
-        self._clock = DatabaseClock()
+        self._clock, self._hints = DatabaseClock(), hints.HintSender(path)
         self.now = self._clock.now
         self._usual = 2 * _QUICK
         """A moving average of the seconds that a small write takes."""
@@ -68,26 +68,27 @@ class SqliteStore:
             if (origin := one.origin) is not None and origin.graph not in self._graphs:
                 self._graphs[origin.graph] = await thread.run(writing.store_graph, origin)
         values, due, released = batches.pack(writes, self._graphs)
-        hint = due or (released and time.monotonic() - self._claimed_at < SERVING)
+        awaited = due or (released and time.monotonic() - self._claimed_at < SERVING)
+        args = (values, len(writes), awaited)
         if len(writes) > _FEW_WRITES or sum([len(w.record or b"") for w in writes]) > _FEW_BYTES:
-            refused, took = await thread.run(self._write, values, hint)
+            refused, took = await thread.run(self._write, *args)
             excess = took - _QUICK_EACH * len(writes) * self.batches
             self._excess += (excess - self._excess) * _WEIGHT
             self.batches = 2 if self._excess < 0 else 1
         else:
-            done = thread.run_here(self._write, values, hint) if self._usual < _QUICK else None
-            refused, took = done or await thread.run(self._write, values, hint)
+            done = thread.run_here(self._write, *args) if self._usual < _QUICK else None
+            refused, took = done or await thread.run(self._write, *args)
             self._usual += (took - self._usual) * _WEIGHT
         return refused
 
     def _write(
-        self, db: sqlite3.Connection, values: list[Any], hint: bool
+        self, db: sqlite3.Connection, values: list[Any], writes: int, awaited: bool
     ) -> tuple[list[str], float]:
         """Return the runs whose writes were refused, and the seconds that the commit took."""
         began = time.perf_counter()
         outcome = batches.write(db, values), time.perf_counter() - began
-        if hint:
-            hints.send(self.path)
+        if awaited:
+            self._hints.send(writes)
         return outcome
 
     async def amend(self, id: str, decide: Callable[[Stored], Write | None]) -> bool:
@@ -103,7 +104,7 @@ class SqliteStore:
 
     async def _amend_all(self, amendments: list[writing.Amendment]) -> None:
         while any(one.outcome is None for one in amendments):
-            await self._writes.run(writing.amend, amendments, self.path)
+            await self._writes.run(writing.amend, amendments, self._hints)
 
     async def claim(
         self, worker: str, sagas: Collection[str], limit: int, lease: float

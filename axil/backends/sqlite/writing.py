@@ -3,11 +3,11 @@
 import sqlite3
 import time
 from collections.abc import Callable, Collection
-from pathlib import Path
 
 from msgspec import Struct
 
-from axil.backends.sqlite import batches, hints, reading
+from axil.backends.sqlite import batches, reading
+from axil.backends.sqlite.hints import HintSender
 from axil.backends.sqlite.reading import IN_LIST, as_list, clock
 from axil.native import Origin, Stored, Write
 from axil.native.store import REMEMBERED
@@ -30,7 +30,7 @@ class Amendment(Struct, eq=False):
     """Whether there is such a run, or what `decide` raised. It is set after the commit."""
 
 
-def amend(db: sqlite3.Connection, amendments: list[Amendment], path: Path) -> None:
+def amend(db: sqlite3.Connection, amendments: list[Amendment], hints: HintSender) -> None:
     """Make each run's first amendment that has no outcome, until `_LONGEST_LOCK` has passed."""
     firsts: dict[str, Amendment] = {}
     for one in amendments:
@@ -54,7 +54,7 @@ def amend(db: sqlite3.Connection, amendments: list[Amendment], path: Path) -> No
         if writes:
             batches.insert(db, batches.pack(writes, {})[0])
     if writes:
-        hints.send(path)
+        hints.send(len(writes))
     for one, outcome in outcomes.items():
         one.outcome = outcome
 
