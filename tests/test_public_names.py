@@ -30,3 +30,9 @@ RELEASED = {
 @pytest.mark.parametrize("name", sorted(NAMES | RELEASED))
 def test_a_documented_name_is_where_the_docs_show_it(name):
     assert pkgutil.resolve_name(name) is not None
+
+
+def test_the_files_that_the_architecture_names_exist():
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert len(paths) > 20
+    assert [p for p in paths if not ((ROOT / "axil" / p).exists() or (ROOT / p).exists())] == []
