@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from axil.codec.stored import keep_marks
 from axil.core.catalog import Catalog
 from axil.core.identity import Token, check_run_id
 from axil.core.places import result_place
@@ -55,7 +56,8 @@ class Replies(Consumer):
         elif not token.compensation:
             codec = result_place(self._catalog.sagas.get(state.graph.saga), state.graph, step)
             result = codec.coerce(envelope.payload(codec.codec), f"the answer to step {step!r}")
-            result = codec.relay(envelope.data, envelope.writer) or result
+            relayed = codec.relay(envelope.data, envelope.writer)
+            result = relayed or keep_marks(result, envelope.data)
             if task is not None:
                 paired = await commands.is_paired(
                     self._app, self._database, state, step, task, envelope.head

@@ -11,9 +11,10 @@ from typing import Any
 import anyio
 import attrs
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import func, select
 
-from axil.codec.stored import move, wrap
+from axil.codec.stored import keep_marks, move, wrap
 from axil.core.batcher import Batcher
 from axil.core.catalog import Catalog
 from axil.core.compiled import CompiledSaga
@@ -185,6 +186,7 @@ class Starter(Consumer):
             data = saga.input.encode(input, f"the input of saga {name!r}")
             meta = None if self._observers is None else self._observers.starting(name, id)
             submission = submission_of(saga, data, id, meta)
+            submission.started = replace(submission.started, input=keep_marks(data, envelope.data))
         except Exception as error:  # It may come from the saga's own key function.
             raise PermanentFailure(f"{type(error).__name__}: {error}") from None
         try:

@@ -1,6 +1,7 @@
 """What a payload's validators and converters see, by who sent it."""
 
 import json
+from typing import Any
 
 import attrs
 import pytest
@@ -111,3 +112,51 @@ async def test_a_reply_is_converted_once_if_a_process_without_its_saga_takes_it(
     async with axil.connect(sqlite.url, services=[mine]) as runtime:
         await until(lambda: runtime.runs(status="completed"))
         assert (await runtime.get(id)).result == 300
+
+
+def billing(hint, *, by_reply):
+    """One saga as a deploy declares it, with `hint` for the order that an event brings."""
+
+    class Asked:
+        @step(wait=Wait(hint, timeout=60, success="quoted"))
+        @outbox
+        async def order(self) -> Event[None]:
+            return Event("quote", None)
+
+    @saga("billing")
+    class Billing(Asked if by_reply else object):
+        @step(wait=True)
+        async def approve(self) -> None: ...
+
+        @step
+        async def total(self, order: hint) -> int:
+            return order.cents
+
+    return Billing if by_reply else on_event("order.created")(Billing)
+
+
+@pytest.mark.parametrize("by_reply", [True, False])
+async def test_an_instance_that_was_stored_under_any_is_not_converted_again(sqlite, by_reply):
+    before, after = billing(Any, by_reply=by_reply), billing(Order, by_reply=by_reply)
+    async with axil.connect(sqlite.url, services=[before, Quotes()]) as runtime:
+        await (
+            runtime.start(before) if by_reply else runtime.publish(Event("order.created", Order(3)))
+        )
+
+        async def approvable():
+            runs = await runtime.runs()
+            return runs and runs[0].steps["approve"].status == "waiting"
+
+        await until(approvable)
+        id = (await runtime.runs())[0].id
+    async with axil.connect(sqlite.url, services=[after]) as runtime:
+        await runtime.complete_step(id, "approve")
+
+        async def stopped():
+            run = await runtime.get(id)
+            return run.blocked or run.status == "completed"
+
+        await until(stopped)
+        run = await runtime.get(id)
+        assert run.result is None
+        assert "at cents is changed by Order" in run.blocked
