@@ -46,7 +46,7 @@ class DjangoDatabase(Database):
         super().__init__(dialect, *arguments)
 
     @contextmanager
-    def atomic(self, transaction: Transaction, use: forks.Use) -> Iterator[None]:
+    def atomic(self, transaction: Transaction, use: forks.ConnectionUse) -> Iterator[None]:
         db, work = connection_of(self._name), transaction.work
 
         def noting(execute: Callable[..., Any], *args: Any) -> Any:

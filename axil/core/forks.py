@@ -24,7 +24,7 @@ _PATIENCE = 5.0
 """Seconds from its start for which a transaction holds up forks, for which it may be waiting."""
 
 
-class Use:
+class ConnectionUse:
     """A stretch of code that has a connection open. `file` is `None` unless that is to SQLite."""
 
     def __init__(self, file: Path | None) -> None:
@@ -33,7 +33,7 @@ class Use:
         self.inherited = False
         """This process was forked while it was under way, so the connection is the parent's."""
         self.disown: Callable[[], None] = lambda: None
-        """Called in such a child, to keep the code that goes on there from the connection."""
+        """Such a child calls this, to keep the code that goes on there from the connection."""
 
 
 class KeptFile:
@@ -76,7 +76,7 @@ class _ProcessState:
     def __init__(self, forbidden: frozenset[Path] = frozenset()) -> None:
         self.forbidden = forbidden
         """The files to which it has inherited a connection."""
-        self.uses: set[Use] = set()
+        self.uses: set[ConnectionUse] = set()
         self.files: weakref.WeakSet[KeptFile] = weakref.WeakSet()
         self.sockets: weakref.WeakSet[KeptSocket] = weakref.WeakSet()
         self.changed, self.one_fork = threading.Condition(), threading.Lock()
@@ -85,7 +85,7 @@ class _ProcessState:
 
 
 _state = _ProcessState()
-_use: ContextVar[Use | None] = ContextVar("axil.use", default=None)
+_use: ContextVar[ConnectionUse | None] = ContextVar("axil.use", default=None)
 
 
 def check(file: Path | None) -> None:
@@ -101,21 +101,21 @@ def is_using() -> bool:
     return _use.get() in _state.uses
 
 
-def _own_uses() -> list[Use]:
-    """Those that cannot end while the caller waits."""
+def _own_uses() -> list[ConnectionUse]:
+    """Return the uses that cannot end while the caller waits."""
     thread, around = threading.get_ident(), _use.get()
     return [use for use in _state.uses if use.thread == thread or use is around]
 
 
 @contextmanager
-def using(file: Path | None) -> Iterator[Use]:
-    """Around all that is done with a connection, from taking it to giving it back."""
+def using(file: Path | None) -> Iterator[ConnectionUse]:
+    """Enter this around all use of a connection, from taking it to giving it back."""
     check(file)
     state = _state
     with state.changed:
         while state.forking and file is not None and not _own_uses():
             state.changed.wait()
-        state.uses.add(use := Use(file))
+        state.uses.add(use := ConnectionUse(file))
     token = _use.set(use)
     try:
         yield use
@@ -128,7 +128,7 @@ def using(file: Path | None) -> Iterator[Use]:
 
 
 def close_idle(file: Path) -> None:
-    """For a file that was read-only. SQLite holds it to be so until all its connections close."""
+    """Close idle connections, since SQLite treats a file as read-only until they all close."""
     # The caller may hold a lock that a fork is waiting for, and that fork closes them anyway.
     if _state.changed.acquire(blocking=False):
         files = [kept for kept in _state.files if kept.file == file]

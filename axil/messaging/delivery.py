@@ -1,8 +1,7 @@
-"""One attempt at one message, and what follows from how it ends."""
+"""Makes one attempt at one message, and then retries, postpones or dead-letters it."""
 
 import logging
 import math
-from functools import partial
 
 import anyio
 import attrs
@@ -79,9 +78,7 @@ class Dispatcher:
                     await consumer.handle(message)
                 else:
                     age = max(self._app.now() - message.created, 0.0)
-                    await self._observers.handle(
-                        consumer.name, message, age, partial(consumer.handle, message)
-                    )
+                    await self._observers.handle(consumer.name, message, age, consumer.handle)
                 return None
             except Postponed as postponed:
                 await self._database.run(self._queues.note_held, message.n, str(postponed))
@@ -125,8 +122,6 @@ class Dispatcher:
     async def _give_up(
         self, message: QueuedMessage, reason: str, receipt: str | None = None
     ) -> float | None:
-        if not await self._database.run(
-            self._queues.give_up, message, reason, self._app.now(), receipt
-        ):
+        if not await self._database.run(self._queues.give_up, message, reason, receipt):
             raise LeaseLost
         return None

@@ -37,10 +37,10 @@ class Consumer(ABC):
     subscriber: Subscriber | None = None
     retry = _PATIENT
     acknowledges = False
-    """It removes each message itself. Otherwise that is done for the whole batch, afterwards."""
+    """Whether it removes each message itself. Otherwise the relay removes the whole batch."""
     ready = True
     runs_on_loop = False
-    """It calls users' code on the event loop, and not only in a thread with a copied context."""
+    """Whether it calls users' code on the event loop, where the context is not copied."""
 
     def __init__(self, app: App, database: Database, name: str, types: Collection[str]) -> None:
         self._app, self._database, self.name, self.types = app, database, name, types
@@ -137,7 +137,7 @@ class Handler(Consumer):
         about = (app, self.subscriber, message, head, payload, self._has_answered)
         await self._database.run(refusals.check, *about, write=False)
         # The refusal is the message's one effect, so that a copy of it cannot succeed later.
-        await self._database.transact(_Handling(self, message, envelope, partial(emit, reply)))
+        await self._database.transact(_HandlerCall(self, message, envelope, partial(emit, reply)))
 
     async def _call_in_time(self, message: QueuedMessage, envelope: wire.Envelope) -> None:
         if self._interrupted:
@@ -166,7 +166,7 @@ class Handler(Consumer):
 
     async def _call(self, message: QueuedMessage, envelope: wire.Envelope) -> None:
         if self.spec.transaction:
-            await self._database.transact(_Handling(self, message, envelope))
+            await self._database.transact(_HandlerCall(self, message, envelope))
             return
         body = self.body(envelope)
         if self.spec.is_async:
@@ -188,7 +188,7 @@ class Handler(Consumer):
         return await self._database.run(leases.acknowledge, numbers)
 
 
-class _Handling(Work):
+class _HandlerCall(Work):
     """The handler's work, which writes the inbox's receipt first and removes the message last."""
 
     has_receipt = True

@@ -58,6 +58,9 @@ class App:
         return max(INBOX_TTL.total_seconds(), 4 * self.message_ttl)
 
 
+Handle = Callable[[QueuedMessage], Awaitable[None]]
+
+
 class EventObservers(Protocol):
     """How messaging reports to the observers that were given to `connect`."""
 
@@ -66,7 +69,7 @@ class EventObservers(Protocol):
     def publishing(self, event: Event) -> dict[str, str]: ...
 
     async def handle(
-        self, handler: str, message: QueuedMessage, age: float, call: Callable[[], Awaitable[None]]
+        self, handler: str, message: QueuedMessage, age: float, call: Handle
     ) -> None: ...
 
 

@@ -55,9 +55,7 @@ class Outbox:
         if wire.REPLY in event.extensions:
             inherited = {}
         if cause is not None and not event.extensions.keys().isdisjoint(wire.PAIRING):
-            own = {
-                name: value for name, value in event.extensions.items() if name not in wire.PAIRING
-            }
+            own = {n: value for n, value in event.extensions.items() if n not in wire.PAIRING}
             event = attrs.evolve(event, extensions=own)
         if self._observers is not None:
             inherited |= self._observers.publishing(event)
@@ -101,7 +99,9 @@ class Outbox:
 
     @staticmethod
     def store(sql: Sql, rows: Sequence[OutboxRow]) -> None:
-        sql.insert(lambda t, rows: t.insert(t.outbox, " ".join(OutboxRow._fields), *rows), rows)
+        sql.insert(
+            lambda t, rows: t.insert(t.outbox, "state type key body created app", *rows), rows
+        )
 
     def committed(self, rows: Sequence[OutboxRow]) -> None:
         self.wake()

@@ -118,7 +118,7 @@ class Queues:
         messages, new = [], dict[str, tuple[str, str, float]]()
         for queue, type, key, body, created in copies:
             # A handler has one type. So a type that the broker refuses need hold up no other.
-            kind = type or "" if queue.endswith(f"/{BROKER}") else ""
+            kind = str(type) if queue.endswith(f"/{BROKER}") else ""
             partition = os.urandom(16).hex() if key is None else partition_of(queue, kind, key)
             new.setdefault(partition, (partition, queue, min(created, now)))
             messages.append((partition, queue, type, key, body, created))
@@ -163,7 +163,7 @@ class Queues:
         return f"It was not delivered within its time to live.{last}"
 
     def give_up(
-        self, sql: Sql, message: QueuedMessage, reason: str, now: float, receipt: str | None = None
+        self, sql: Sql, message: QueuedMessage, reason: str, receipt: str | None = None
     ) -> bool:
         """Turn a queued message into a dead letter. Return False if it is no longer queued.
 
@@ -173,7 +173,7 @@ class Queues:
             return False
         if receipt is not None:
             receipts.put(sql, receipt, None, None)
-        letter = (message.queue, message.type, message.key, message.body, now)
+        letter = (message.queue, message.type, message.key, message.body, self._app.now())
         self._dead_letter(sql, letter, reason, message.attempts)
         return True
 
@@ -216,7 +216,7 @@ class Queues:
         expired = [QueuedMessage(*row) for row in sql(_expired, prefix, len(prefix), before)]
         leases.lock(sql, partitions := {message.partition for message in expired})
         for message in expired:
-            self.give_up(sql, message, self.why_expired(message), now)
+            self.give_up(sql, message, self.why_expired(message))
         leases.remove_if_empty(sql, partitions)
         return receipts.remove_expired(sql, now, BATCH) == BATCH or more or bool(expired)
 

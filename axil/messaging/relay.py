@@ -48,9 +48,9 @@ class Claim:
     queue: str
     bytes: int
     until: float
-    """When its lease ends."""
+    """When the lease ends."""
     began: float = attrs.field(factory=time.monotonic)
-    """When, in real time, its present message was begun."""
+    """When work on its present message began, in real time."""
 
 
 @attrs.define(kw_only=True, slots=False)
@@ -112,9 +112,7 @@ class Relay:
         self.wakeup.wake()
         with anyio.move_on_after(grace):
             await self._stopped.wait()
-        handlers = [
-            each for each in self._subscriptions.consumers.values() if isinstance(each, Handler)
-        ]
+        handlers = [each for each in self._consumers().values() if isinstance(each, Handler)]
         for handler in handlers:
             handler.interrupt()
         while any(handler.calls for handler in handlers):  # Their leases are renewed meanwhile.
@@ -174,9 +172,8 @@ class Relay:
         return pending
 
     def _limits(self, queues: list[str]) -> dict[str, ClaimLimit]:
-        limits = dict.fromkeys(
-            queues, ClaimLimit(min(self._settings.concurrency, _PARTITIONS), BATCH_BYTES)
-        )
+        most = min(self._settings.concurrency, _PARTITIONS)
+        limits = dict.fromkeys(queues, ClaimLimit(most, BATCH_BYTES))
         for claim in self.working.values():
             if (left := limits.get(claim.queue)) is not None:
                 limits[claim.queue] = ClaimLimit(left.partitions - 1, left.bytes - claim.bytes)

@@ -29,6 +29,7 @@ from axil.machine import Failure, Outcome, Progress, Raised
 from axil.machine.graph import CHECK, DO, LOOKUP, PLAN, REVIEW, UNDO
 from axil.messaging import wire
 from axil.messaging.messages import BROKER, LeaseLost, PermanentFailure, Postponed, QueuedMessage
+from axil.messaging.options import Handle
 
 _Lag = Callable[[], Awaitable[OutboxLag | None]]
 
@@ -126,11 +127,9 @@ class Observers:
         finally:
             self._end("attempting", ends, ending)
 
-    async def handle(
-        self, handler: str, message: QueuedMessage, age: float, call: Callable[[], Awaitable[None]]
-    ) -> None:
+    async def handle(self, handler: str, message: QueuedMessage, age: float, call: Handle) -> None:
         if handler == BROKER:  # Forwarding to the broker handles nothing.
-            return await call()
+            return await call(message)
         head, ending = None, _CUT
         with suppress(PayloadError):  # The consumer finds that out too, and says so.
             head = wire.load(message.body).head
@@ -143,7 +142,7 @@ class Observers:
         )
         ends = self._tell("handling", about)
         try:
-            await call()
+            await call(message)
             ending = _OK
         except BaseException as error:
             if not (isinstance(error, Postponed | LeaseLost) or is_cancellation(error)):

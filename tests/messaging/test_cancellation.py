@@ -243,5 +243,5 @@ async def test_the_step_of_a_lost_run_cleans_up_even_if_its_worker_then_closes()
         id = await runtime.start(pay)
         await began.wait()
         worker = runtime._engine.worker
-        worker.drop(worker.drivers[id])
+        worker.drop(worker.executors[id])
     assert seen == ["cleaned up"]

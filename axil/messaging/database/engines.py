@@ -56,7 +56,7 @@ _LEAST_IDLE_TIME, _MOST_IDLE_TIME = 5.0, 60.0
 """Bounds on how long a stalled worker may keep the locks that all the others need."""
 
 
-class _Own(Generic[T]):
+class _OwnTransaction(Generic[T]):
     """A transaction of axil's own, and how far its attempts have come."""
 
     def __init__(
@@ -149,8 +149,8 @@ class Database:
         def run_migrations(connection: Connection) -> None:
             migrate(self.dialect, sql_on(self.dialect, connection).execute, has_begun(connection))
 
-        await self._persist(_Own(check, write=False, isolated=False))
-        await self._persist(_Own(run_migrations, write=False))
+        await self._persist(_OwnTransaction(check, write=False, isolated=False))
+        await self._persist(_OwnTransaction(run_migrations, write=False))
 
     async def run(
         self, function: Callable[..., T], *args: Any, write: bool = True, blocking: bool = False
@@ -159,7 +159,7 @@ class Database:
 
         Any error but `StoreError` means that nothing was stored.
         """
-        own = _Own(lambda db: function(sql_on(self.dialect, db), *args), write=write)
+        own = _OwnTransaction(lambda db: function(sql_on(self.dialect, db), *args), write=write)
         try:
             return await self._persist(own, blocking=blocking)
         except Exception as error:  # It may come from a listener on the application's engine.
@@ -168,7 +168,7 @@ class Database:
             message = f"A commit raised {type(error).__name__}, and may be stored."
             raise StoreError(message) from error
 
-    async def _persist(self, own: _Own[T], *, blocking: bool = False) -> T:
+    async def _persist(self, own: _OwnTransaction[T], *, blocking: bool = False) -> T:
         for pause in retry_pauses():
             try:
                 async with self._own_gate if own.write and not blocking else nullcontext():
@@ -178,7 +178,7 @@ class Database:
             await _sleep(pause, blocking=blocking)
         raise AssertionError
 
-    def _raise_unless_passing(self, error: Exception, own: _Own[Any]) -> None:
+    def _raise_unless_passing(self, error: Exception, own: _OwnTransaction[Any]) -> None:
         phase, own.phase = own.phase, BEGIN
         message = f"The messaging database failed: {str(getattr(error, 'orig', error)).strip()}"
         if self.dialect.is_conflict(error, in_body=False):
@@ -202,7 +202,7 @@ class Database:
             if self.file is not None:
                 forks.close_idle(self.file)
 
-    async def _attempt_own(self, own: _Own[T], *, blocking: bool) -> T:
+    async def _attempt_own(self, own: _OwnTransaction[T], *, blocking: bool) -> T:
         results: list[T] = []
 
         def transact(connection: Connection) -> None:
@@ -298,7 +298,9 @@ class Database:
         make = self._maker if own else AsyncSession if is_async else Session
         return make(bind=self._engine(is_async=is_async), **options)
 
-    def atomic(self, transaction: Transaction, use: forks.Use) -> AbstractContextManager[None]:
+    def atomic(
+        self, transaction: Transaction, use: forks.ConnectionUse
+    ) -> AbstractContextManager[None]:
         """Return a block that begins the transaction, and commits it unless the block raises."""
         return committing(self.dialect, transaction, use)
 

@@ -27,7 +27,10 @@ def sql_on(dialect: Dialect, connection: Connection) -> Sql:
     def execute(sql: str, values: Sequence[Any] | None) -> Rows:
         options = {"no_parameters": True} if values is None else None
         result = connection.exec_driver_sql(sql, values, options)
-        return result.fetchall() if result.returns_rows else ()
+        rows = result.fetchall() if result.returns_rows else ()
+        if connection.dialect.driver == "psycopg2":  # It gives a memoryview for bytes.
+            return [[bytes(v) if type(v) is memoryview else v for v in row] for row in rows]
+        return rows
 
     # SQLAlchemy's execution costs more than SQLite's, and there is no lost connection to notice.
     def execute_directly(sql: str, values: Sequence[Any] | None) -> Rows:
@@ -73,7 +76,9 @@ def autocommits(connection: Any) -> bool:
 
 
 @contextmanager
-def committing(dialect: Dialect, transaction: Transaction, use: forks.Use) -> Iterator[None]:
+def committing(
+    dialect: Dialect, transaction: Transaction, use: forks.ConnectionUse
+) -> Iterator[None]:
     """Commit the session, with its events, unless the block raises. Close it in any case."""
     work, outbox = transaction.work, transaction.outbox
     session: Session = transaction.session.sync_session if work.is_async else transaction.session

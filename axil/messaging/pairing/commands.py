@@ -30,7 +30,7 @@ MAX_COMMANDS = 100
 """A step that sends more events is not paired, since each undo would have to list them all."""
 
 
-class Sent(msgspec.Struct, omit_defaults=True):
+class SentEvent(msgspec.Struct, omit_defaults=True):
     """One event, however often it has been sent."""
 
     type: str
@@ -50,7 +50,7 @@ class UndoHeader(msgspec.Struct):
     round: int
     types: list[str]
     """Of all that the compensation has sent."""
-    commands: list[Sent]
+    commands: list[SentEvent]
     succeeded: bool = False
     """The step has had its success reply, so some receiver has carried out a command."""
 
@@ -58,11 +58,11 @@ class UndoHeader(msgspec.Struct):
         return msgspec.json.encode(self).decode()
 
 
-class _Record(msgspec.Struct):
+class _SentLog(msgspec.Struct):
     complete: bool = True
     """It lists everything that the step has sent."""
-    commands: list[Sent] = []
-    undos: list[Sent] = []
+    commands: list[SentEvent] = []
+    undos: list[SentEvent] = []
 
 
 def effect_of(call: Call) -> str:
@@ -74,11 +74,11 @@ def _effect(*parts: object) -> str:
     return digest("command", *parts)[:32]
 
 
-def _read(app: App, stored: bytes | None) -> _Record | None:
+def _read(app: App, stored: bytes | None) -> _SentLog | None:
     try:
-        return msgspec.json.decode(app.cipher.open(stored), type=_Record) if stored else None
+        return msgspec.json.decode(app.cipher.open(stored), type=_SentLog) if stored else None
     except Blocked:  # Its key has been retired. An undo that names no command is never skipped.
-        return _Record(complete=False)
+        return _SentLog(complete=False)
 
 
 def attributes(
@@ -95,7 +95,7 @@ def attributes(
     if not (is_first and spec.transaction and call.role == DO):
         record = _read(app, receipts.update(transaction.sql, app, effect, call.run_id))
     # Without a record, an earlier request may have been sent by a version that kept none.
-    record = record or _Record(complete=is_first and call.role == DO)
+    record = record or _SentLog(complete=is_first and call.role == DO)
     if call.role == DO and max(len(record.commands), len(events)) > MAX_COMMANDS:
         record.complete, record.commands = False, []
     found: list[dict[str, Extension]] = [{} for _ in events]
@@ -128,13 +128,15 @@ def attributes(
     return found
 
 
-def _sent(app: App, event: Event, call: Call) -> Sent:
+def _sent(app: App, event: Event, call: Call) -> SentEvent:
     payload = hashlib.blake2b(wire.encode_payload(event), digest_size=12).hexdigest()
     source, by = event.source or app.source, (call.round, call.task, call.serial)
-    return Sent(event.type, source, [event.id], app.now(), event.key, payload, by)
+    return SentEvent(event.type, source, [event.id], app.now(), event.key, payload, by)
 
 
-def _match(sent: list[Sent], earlier: list[Sent], *, is_whole: bool) -> list[Sent | None]:
+def _match(
+    sent: list[SentEvent], earlier: list[SentEvent], *, is_whole: bool
+) -> list[SentEvent | None]:
     """The earlier event that each repeats: one with an equal payload, or else the next in order.
 
     A method that is one transaction sends everything again when it is repeated. If it `is_whole`
@@ -143,7 +145,7 @@ def _match(sent: list[Sent], earlier: list[Sent], *, is_whole: bool) -> list[Sen
     """
     counts = [Counter((event.type, event.source) for event in side) for side in (sent, earlier)]
 
-    def repeats(new: Sent, old: Sent, leeway: int) -> bool:
+    def repeats(new: SentEvent, old: SentEvent, leeway: int) -> bool:
         kind = (new.type, new.source)
         if kind != (old.type, old.source) or (not is_whole and old.call == new.call):
             return False
@@ -153,7 +155,7 @@ def _match(sent: list[Sent], earlier: list[Sent], *, is_whole: bool) -> list[Sen
             return False
         return old.key == new.key if leeway == 1 else counts[0][kind] == counts[1][kind]
 
-    left, firsts = dict(enumerate(earlier)), dict[int, Sent]()
+    left, firsts = dict(enumerate(earlier)), dict[int, SentEvent]()
     for leeway in range(3):
         for index, new in enumerate(sent):
             fits = (n for n, old in left.items() if repeats(new, old, leeway))
@@ -162,7 +164,7 @@ def _match(sent: list[Sent], earlier: list[Sent], *, is_whole: bool) -> list[Sen
     return [firsts.get(index) for index in range(len(sent))]
 
 
-def _undone_by(undo: Sent, commands: list[Sent]) -> list[Sent]:
+def _undone_by(undo: SentEvent, commands: list[SentEvent]) -> list[SentEvent]:
     """Of the commands of each type, those with the undo's payload, or its key, or else all."""
     found = []
     for type in dict.fromkeys(command.type for command in commands):

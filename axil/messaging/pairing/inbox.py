@@ -31,7 +31,7 @@ from axil.messaging import subscriptions, wire
 from axil.messaging.database import receipts
 from axil.messaging.messages import PATIENCE, READY, OutboxRow, PermanentFailure, Postponed
 from axil.messaging.options import INBOX_TTL
-from axil.messaging.pairing.commands import MAX_COMMANDS, Sent, UndoHeader
+from axil.messaging.pairing.commands import MAX_COMMANDS, SentEvent, UndoHeader
 from axil.messaging.subscriptions import DECLARED, Subscriber
 from axil.messaging.transaction import Transaction
 from axil.sql.statements import Sql, Tables
@@ -69,7 +69,7 @@ class _Part(NamedTuple):
     """One command at one of the handlers that an undo is paired with."""
 
     handler: Subscriber
-    command: Sent
+    command: SentEvent
     receipt_id: str
     state: int
     receipt: Receipt = Receipt()
@@ -83,7 +83,7 @@ def inbox_receipt(app: str | None, handler: str, source: str | None, id: str) ->
     return digest(app, handler, source, id)[:32]
 
 
-def _receipt_ids(handler: Subscriber, command: Sent) -> list[str]:
+def _receipt_ids(handler: Subscriber, command: SentEvent) -> list[str]:
     """Return the ids of the receipts of the command's first copy, and then of its repeats."""
     return [inbox_receipt(handler.app, handler.name, command.source, id) for id in command.ids]
 
@@ -277,7 +277,7 @@ class TrackedEvent:
             if other.inbox
         ) and self._has_answered(doers - {other.owner for other in undoers}, undo, in_app)
 
-    def _lock(self, partners: list[Subscriber], commands: list[Sent]) -> list[_Part]:
+    def _lock(self, partners: list[Subscriber], commands: list[SentEvent]) -> list[_Part]:
         unique = {
             _receipt_ids(handler, command)[0]: (handler, command)
             for handler in partners
@@ -287,7 +287,7 @@ class TrackedEvent:
         # In one order, so that two undos cannot deadlock.
         return [self._look_up(receipt_id, *unique[receipt_id]) for receipt_id in sorted(unique)]
 
-    def _look_up(self, receipt_id: str, handler: Subscriber, command: Sent) -> _Part:
+    def _look_up(self, receipt_id: str, handler: Subscriber, command: SentEvent) -> _Part:
         if not handler.inbox:
             return _Part(handler, command, receipt_id, UNRECORDED)
         is_free = receipts.admit(self._sql, receipt_id, 0, None, _CALLED_OFF)
@@ -308,7 +308,7 @@ class TrackedEvent:
             state = AWAITED if self._is_dead_letter(handler, command) else FORGOTTEN
         return _Part(handler, command, receipt_id, state, receipt or Receipt())
 
-    def _is_dead_letter(self, handler: Subscriber, command: Sent) -> bool:
+    def _is_dead_letter(self, handler: Subscriber, command: SentEvent) -> bool:
         missing = set(command.ids)
         for (body,) in self._sql(_dead_letters, handler.queue, command.type):
             with suppress(Blocked, PayloadError):
@@ -396,12 +396,12 @@ def _dead_letters(t: Tables, queue: Any, type: Any) -> Any:
     return select(t.dead_letters.c.body).filter_by(queue=queue, type=type)
 
 
-def _passed_on(receipt: Receipt) -> list[Sent]:
+def _passed_on(receipt: Receipt) -> list[SentEvent]:
     """The events with which a handler left a command's reply to others."""
     events = (
         [] if receipt.answered else [wire.load(body.encode()).head for _, _, body in receipt.sent]
     )
-    return [Sent(event.type, event.source or "", [event.id], receipt.time) for event in events]
+    return [SentEvent(event.type, event.source or "", [event.id], receipt.time) for event in events]
 
 
 def _partners(
