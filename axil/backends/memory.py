@@ -42,7 +42,7 @@ class _RunRow(Struct, eq=False, gc=False):
     origin: Origin
     place: Place
     counts: dict[str, int]
-    """Its saga's, by status."""
+    """The counts of its saga's runs, by status."""
     due: float | None = None
     version: int = 0
     base: int = 0
@@ -58,9 +58,9 @@ class MemoryStore:
         self.now, self.batches = clock.now, 0
         self._runs: dict[str, _RunRow] = {}
         self._due: dict[str, list[tuple[float, str]]] = {}
-        """By saga, a heap. An entry counts only while it matches its run."""
+        """A heap of due times for each saga. An entry counts only while it matches its run."""
         self._newly_due: dict[_RunRow, float] = {}
-        """For the heaps, at the next claim. Most leases are given up before then."""
+        """These join the heaps at the next claim. Most leases are given up before then."""
         self._lines: dict[str, dict[str, None]] = {}
         self._feed: list[_RecordRow] = []
         self._purged: dict[tuple[str, float | None], float] = {}

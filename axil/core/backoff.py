@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def pauses(first: float = 0.02, longest: float = 1.0) -> Iterator[float]:
-    """Without end: each is twice the one before, up to `longest`."""
+    """Yield pauses without end. Each is twice the one before, up to `longest`."""
     while True:
         yield first
         first = min(first * 2, longest)
@@ -20,7 +20,7 @@ def pauses(first: float = 0.02, longest: float = 1.0) -> Iterator[float]:
 async def persist(
     action: Callable[[], Awaitable[T]], failed: Callable[[StoreError], object] = lambda error: None
 ) -> T:
-    """Repeat the action until it raises no `StoreError`. `failed` hears of each, and may raise."""
+    """Repeat the action until it raises no `StoreError`. `failed` gets each one, and may raise."""
     waits = pauses()
     while True:
         try:

@@ -64,7 +64,7 @@ class Batcher(Generic[T, R]):
         return signals()
 
     def submit(self, item: T, size: float = 0) -> Request[T, R]:
-        """Queue the item for good. Await the request's `ended`, and then read its `outcome`."""
+        """Queue the item. Await the request's `ended`, and then read its `outcome`."""
         request: Request[T, R] = Request(item, size, self._signal())
         self._waiting[request] = None
         if not self._servers or (len(self._waiting) == _WORTH_A_BATCH and self._wants_server()):
@@ -127,7 +127,7 @@ class Batcher(Generic[T, R]):
         return self._servers[-1]
 
     def _start_server(self) -> None:
-        """On no caller's task and in no caller's context, since it serves them all."""
+        """Start a task in an empty context, since it works for all callers and for none alone."""
         server = self._add_server()
         work, broke_off = partial(self._serve_all, server), partial(self._broke_off, server)
         server.task = contextvars.Context().run(spawn_detached, work, broke_off)

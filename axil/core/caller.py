@@ -49,19 +49,19 @@ class Attempt(Struct, eq=False, weakref=True):
     arguments: dict[str, Any]
     is_async: bool = True
     codec: PlaceCodec | None = None
-    """Of what the body returns, if that is kept."""
+    """The codec for what the body returns, if that is stored."""
     timeout: float | None = None
     retry_on: tuple[type[BaseException], ...] = ()
     wait: Wait | None = None
     what: str = "the result"
-    """Names what the body returns, in an error."""
+    """The words by which an error names what the body returns."""
     rejects: Rejects = ()
     max_bytes: int = MAX_BYTES
-    """An engine that cannot carry so large a result lowers it, and a transaction rolls back."""
+    """The largest result. An engine that carries less lowers it, and a transaction rolls back."""
     effect: int | None = None
     """What a transaction that failed knows of its effect, whatever the exception suggests."""
     exception: BaseException | None = None
-    """What it raised, once it has run."""
+    """The exception that the call raised."""
     cancellation: Cancellation | None = None
     """The block that an engine makes the call in, so that it can cancel it."""
 
@@ -91,10 +91,10 @@ class Transactions(Protocol):
         spec: StepSpec | CompensationSpec,
         arguments: Callable[[], dict[str, Any]],
     ) -> Callable[[], Awaitable[bytes]]:
-        """A body that commits its encoded result with its writes. `arguments` decodes them anew."""
+        """Return a body that commits its result with its writes. `arguments` decodes them anew."""
 
     async def check_step(self, call: Call, *, waits: bool) -> bytes | None:
-        """The result that the step committed. If there is none, it never will."""
+        """Return the result that the step committed, or else make sure that it never commits."""
 
 
 class Caller:
@@ -110,9 +110,9 @@ class Caller:
         self._transactions = transactions
         self._invoke_async = Invoker(runtime).invoke
         self._methods: dict[tuple[str, str, str], _Method] = {}
-        """By saga, step and role, for the runs that have this code's graph."""
+        """The methods by saga, step and role, for the runs that have this code's graph."""
         self._unrunnable: dict[tuple[str, str, str], str] = {}
-        """By the same: why this code cannot be called."""
+        """Why a method cannot be called at all, by saga, step and role."""
 
     def prepare(
         self, call: Call, results: Mapping[str, Value], graph: Graph | None = None

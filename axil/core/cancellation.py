@@ -54,7 +54,7 @@ class Cancellation:
         return self._scope.__exit__(*exception)
 
     def cancel(self) -> None:
-        """A thread or a shielded block is left to end first."""
+        """Cancel the block. A thread or a shielded scope in it is left to end first."""
         self.cancel_called = self.spent = True
         self._begin()
 
@@ -62,7 +62,7 @@ class Cancellation:
         self._scope.cancel()
 
     def timeout(self, clock: Clock, seconds: float) -> AbstractContextManager[Timeout]:
-        """Around one call, which is cancelled after `seconds`. The block must then be left."""
+        """Return a scope that cancels one call after `seconds`, which spends this block."""
         return clock.timeout(seconds)
 
     @property
@@ -176,6 +176,6 @@ class _AsyncioTimeout:
 
 
 def cancellations() -> Callable[[], Cancellation]:
-    """What makes a `Cancellation`, without asking each time which event loop is running."""
+    """Return the factory of `Cancellation` blocks for the running event loop."""
     kind = _AsyncioCancellation if sniffio.current_async_library() == "asyncio" else Cancellation
     return partial(kind, type(anyio.CancelScope()))

@@ -12,11 +12,12 @@ from axil.machine import Graph, State, needs, owed_steps, revise
 class Catalog:
     def __init__(self, services: Iterable[object], *, worker: bool) -> None:
         self.sagas: dict[str, CompiledSaga] = {}
-        """By name: the services, their children, and every saga started here."""
+        """The services, their children, and every saga that was started here, by name."""
         self.instances: dict[str, object] = {}
-        """By saga name: those that this process runs."""
+        """The instances of the sagas that this process runs, by name."""
         self.services: list[tuple[SagaSpec | ServiceSpec, object]] = []
-        """Those with transactions or handlers. Without a worker, a class is left as it is."""
+        """The services with transactions or handlers. Without a worker, a class is left as it
+        is."""
         self._classes: dict[type, CompiledSaga] = {}
         if isinstance(services, type | str) or not isinstance(services, Iterable):
             raise ConfigurationError("services= takes a list, such as services=[Checkout()].")
@@ -41,7 +42,7 @@ class Catalog:
         if worker:
             self.instances = {name: _instance(service) for name, service in served.items()}
         self.served = {name: self.sagas[name] for name in served}
-        """By name: the sagas among the services, and their children."""
+        """The sagas among the services, and their children, by name."""
         for name, service in served.items():
             if _has_messaging(spec := self.sagas[name].spec):
                 self.services.append((spec, self.instances.get(name, service)))

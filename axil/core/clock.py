@@ -40,7 +40,7 @@ class Clock:
 
     @cached_property
     def _deadlines(self) -> dict[float, dict[_Deadline, None]]:
-        """By duration, and so each in the order of expiry."""
+        """The timeouts by duration. Those of one duration expire in the order of their starts."""
         return {}
 
     def now(self) -> float:
@@ -82,5 +82,5 @@ class Clock:
         return False
 
     def nap(self, seconds: float) -> AbstractContextManager[anyio.CancelScope]:
-        """The same for a loop that polls, to which it does no harm to be woken early."""
+        """Like `timeout`, for a loop that polls, and so may be woken early."""
         return anyio.move_on_after(seconds)

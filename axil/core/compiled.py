@@ -24,9 +24,9 @@ class StepCode:
     name: str
     compensation: CompensationSpec | None
     returns: Codec
-    """Of what the body returns: a result, a request, or a child's input."""
+    """The codec for what the body returns: a result, a request, or a child's input."""
     result: Codec
-    """Of the step's result, or of one item's."""
+    """The codec for the step's result, or for one item's."""
     item: Codec
 
 
@@ -48,7 +48,7 @@ class CompiledSaga:
         steps = [self._compile(step) for step in spec.steps]
         self.last = steps[-1]
         self.steps = {name: step for step in steps for name in (*step.spec.was, step.spec.name)}
-        """By present name, and by every earlier one."""
+        """The steps by their present names, and by every earlier one."""
         self.retired = {step.name: self._retire(step) for step in spec.retired}
         positions = {step.name: position for position, step in enumerate(spec.steps)}
         nodes = tuple(_node(step, positions) for step in steps)
@@ -84,7 +84,7 @@ class CompiledSaga:
             raise DefinitionError(f"{name}: {what} cannot be stored. {error}") from None
 
     def key_of(self, input: bytes) -> str | None:
-        """The line that a run with this input stands in: a digest, which reveals nothing."""
+        """Return the key of a run with this input, as a digest that reveals nothing."""
         function = self.spec.key
         if function is None:
             return None

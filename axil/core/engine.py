@@ -29,7 +29,7 @@ class Settings:
     concurrency: int
     lease: float
     cipher: Cipher = attrs.Factory(lambda: Cipher(()))
-    """For every input, result and error that the engine stores or sends."""
+    """It encrypts every input, result and error that the engine stores or sends."""
     monitors: LoopMonitors = attrs.Factory(LoopMonitors)
     """Where each of the engine's loops reports, for `Runtime.health`."""
     moved: Callable[[Progress], None] | None = None
@@ -63,7 +63,7 @@ class Submission(Struct, gc=False):
     """
 
     def repeatable(self, stamp: float = 0.0) -> "Submission":
-        """The same start, for any process to carry out. An id with one start needs no stamp."""
+        """Return the same start, for any process to repeat. An id with one start needs no stamp."""
         return Submission(self.code, self.started, stamp=stamp)
 
     @property
@@ -122,7 +122,7 @@ class Engine(Protocol):
         """Return once the run is stored. A submission that is `stored` is never stored again."""
 
     async def run(self, submission: Submission) -> Snapshot:
-        """`start`, then `wait`."""
+        """Start the run, and wait for it."""
 
     async def wait(self, id: str) -> Snapshot:
         """Return once the run is at rest."""
@@ -134,7 +134,7 @@ class Engine(Protocol):
     async def history(self, id: str) -> tuple[Subject, list[Note]]: ...
 
     async def follow(self, id: str | None, saga: str | None) -> Follower:
-        """One run from its start, or else the runs of one saga or of all, from now on."""
+        """Follow one run from its start, or else the runs of one saga or of all from now on."""
 
     async def send(self, id: str, event: Control) -> bool:
         """Apply the event and store it. Returns, or raises, what the machine does."""
@@ -145,7 +145,7 @@ class Counting(Protocol):
     """An engine that can count its runs."""
 
     async def counts(self, saga: str | None) -> dict[str, int]:
-        """By status, and under `blocked` and `unconfirmed`. Zeros are left out."""
+        """Count runs by status, and as `blocked`, `unconfirmed` and `failing`. Leave out zeros."""
 
 
 @runtime_checkable

@@ -59,7 +59,7 @@ def is_exit(error: BaseException) -> bool:
 
 
 def failure_of(error: BaseException, step: str | None, *, refused: bool = False) -> Failure:
-    """Never raises, whatever the exception's own methods do."""
+    """Turn an exception into plain data. This never raises, whatever the exception does."""
     name, rejected = type(error).__name__, refused or isinstance(error, Reject)
     message, trace = "(the message could not be read)", ""
     try:

@@ -13,17 +13,17 @@ from axil.core.logs import log, reason_of
 from axil.errors import AxilError
 
 SILENCE = 30.0
-"""A loop that has not come round for this long is stalled. Each does so every few seconds."""
+"""A loop that reports nothing for this many seconds is stalled. Each reports every few."""
 
 
 @attrs.frozen
 class LoopHealth:
     ok: bool
     worked_at: datetime | None
-    """When it last came round without an error, even with nothing to do."""
+    """When the loop last made a pass without an error, even with nothing to do."""
     failed_at: datetime | None
     error: str | None
-    """The last one. It stays after the loop has recovered."""
+    """The last error. It stays after the loop has recovered."""
 
 
 @attrs.frozen
@@ -46,17 +46,17 @@ class LoopMonitor:
     failed_at: float | None = None
     error: str | None = None
     failures: int = 0
-    """Since it last worked."""
+    """How often the loop has failed since it last worked."""
     silence: Callable[[], float] | None = None
     """How long its oldest work has been under way, for a loop too quick to call `began`."""
     _expected_since: float | None = None
 
     def began(self) -> None:
-        """It has something to do, and is stalled unless it reports in time."""
+        """Note that the loop has work. It counts as stalled unless it reports in time."""
         self._expected_since = self._expected_since or time.monotonic()
 
     def worked(self, *, again: bool = True) -> None:
-        """With `again=False`, it may now be silent for any time."""
+        """Note a pass without an error. With `again=False`, the loop may now be silent for good."""
         self.worked_at, self.failures = time.time(), 0
         self._expected_since = time.monotonic() if again else None
 
@@ -84,7 +84,7 @@ class LoopMonitor:
 
 
 class LoopMonitors(dict[str, LoopMonitor]):
-    """Those of one runtime, by name. A loop has one from when it first asks for it."""
+    """The monitors of one runtime, by name. Each is made when a loop first asks for it."""
 
     def __missing__(self, name: str) -> LoopMonitor:
         return self.setdefault(name, LoopMonitor(name))

@@ -21,7 +21,7 @@ class StepPlaces(NamedTuple):
 
 
 class Places(dict[str, StepPlaces]):
-    """Those of one graph's steps, by the names that it has for them."""
+    """The codecs of one graph's steps, by the names that the graph has for them."""
 
     __slots__ = ("_saga", "graph", "input")
 
@@ -42,7 +42,7 @@ class Places(dict[str, StepPlaces]):
 
 
 def result_place(saga: "CompiledSaga | None", graph: Graph, step: str) -> PlaceCodec:
-    """With the step's own type if its code is here, and otherwise with the recorded shape."""
+    """Return the codec for a step's result: by its type if its code is here, or by its shape."""
     if saga is not None and step in saga.steps:
         return saga.places(graph)[step].result
     return PlaceCodec.without_classes(graph.nodes[graph.positions[step]].shape)

@@ -158,13 +158,13 @@ class Run:
 
     @cached_property
     def result(self) -> Any:
-        """The last step's."""
+        """The result of the last step."""
         value, nodes = self._readable.result_of(-1), self.graph.nodes
         return _read(self._code, self.graph, nodes[-1].name, value)
 
     @cached_property
     def results(self) -> Mapping[str, Any]:
-        """Of each step that completed, undone or not. `None` for a skipped or failed optional."""
+        """Each completed step's result, undone or not. A skipped or failed optional has `None`."""
         run = self._readable
         return {
             node.name: _read(self._code, self.graph, node.name, run.result_of(position))

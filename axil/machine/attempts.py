@@ -46,7 +46,7 @@ from axil.machine.state import LIVE, UNDOING, State, Task
 
 MAX_CRASHES = 5
 FAILING = 8
-"""From this many failures of a compensation or a lookup on, its run counts as failing."""
+"""A run counts as failing once a compensation or a lookup has failed this often."""
 _JITTER = 0.2
 """A backoff is cut short by up to this share, so the declared delay is always enough."""
 
@@ -295,7 +295,7 @@ def backoff(policy: Policy, attempts: int, seed: str) -> float:
 
 
 def expire(s: State, task: Task) -> None:
-    """The task's timer is due."""
+    """Act on a task whose timer is due."""
     if task.role == PAUSE:
         s.move(task, "done")
     elif task.phase == "backoff":
@@ -357,7 +357,7 @@ def proves_effect(event: Event) -> bool:
 
 
 def _stale(s: State, task: Task, event: Outcome) -> bool:
-    """A success from a worker that had lost the run."""
+    """Take in a success that comes from a worker which had lost the run."""
     node, s.reviewed = s.node(task), False
     if event.serial in task.lost and node.child is None and node.waits(task.role) is None:
         task.lost = tuple(serial for serial in task.lost if serial != event.serial)
@@ -373,7 +373,7 @@ def _stale(s: State, task: Task, event: Outcome) -> bool:
 
 
 def _fail_late(s: State, task: Task, event: Raised) -> bool:
-    """An error from a worker that had lost the run. Its request may have come after the undo."""
+    """Take in an error from a worker that had lost the run. Its request may follow the undo."""
     node, s.reviewed = s.node(task), False
     counts = task.role == DO and event.effect != NOTHING and event.serial in task.lost
     if counts and s.graph.version > 1 and node.child is None and not node.atomic:
@@ -402,7 +402,7 @@ def _succeed_again(s: State, task: Task, result: Value) -> None:
 
 
 def _undo_once_more(s: State, task: Task) -> bool:
-    """The effect may be back. False if its compensation has yet to begin."""
+    """Have the effect undone again. Return false if its compensation has yet to begin."""
     undo = None if task.undo is None else s.tasks[task.undo]
     node, called = s.node(task), undo is not None and undo.role == UNDO and undo.serial > 0
     if called and not node.atomic:

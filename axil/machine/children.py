@@ -30,7 +30,7 @@ from axil.machine.state import AT_REST, ENDED, LIVE, State, Task
 
 
 def spawn(s: State, task: Task, input: Value) -> None:
-    """The step's body has returned the child's input."""
+    """Start a child run with the input that the step's body has returned."""
     if flow.halted(s, task):
         flow.abandon(s, task)
         return
@@ -59,7 +59,7 @@ def saga_of(s: State, message: Message) -> str:
 
 
 def unborn(child: Started, failure: Failure | None = None) -> ChildStatus | IdTaken:
-    """For the parent of a child that cannot be created: by default, because its id is taken."""
+    """Return the event that tells a parent that its child cannot be created."""
     assert child.parent is not None
     if failure is None:
         return IdTaken(child.parent.task, child.id)

@@ -22,7 +22,7 @@ SETTLED = frozenset({"done", "skipped", "failed"})
 
 
 def settle(s: State) -> None:
-    """Draw every consequence of an event."""
+    """Advance every step that an event has affected, and then set the run's status."""
     if s.dirty:
         for position in s.dirty:  # It grows as steps pass.
             _progress(s, position)
@@ -150,7 +150,7 @@ def only_task(s: State, position: int) -> Task:
 
 
 def plan(s: State, position: int, items: list[Value] | None) -> None:
-    """Take the verdict of a step's `when` and `each`."""
+    """Skip a step or give it its items, as its `when` and `each` have decided."""
     step = s.steps[position]
     if items is None:
         step.stage = "skipped"
@@ -173,7 +173,7 @@ def plan(s: State, position: int, items: list[Value] | None) -> None:
 
 
 def finish(s: State, task: Task, result: Value) -> None:
-    """A step or an item has succeeded."""
+    """Record that a step or an item has succeeded."""
     task.effect, task.result = HAPPENED, result
     task.error, task.unchecked = None, False
     s.move(task, "done")
@@ -186,7 +186,7 @@ def finish(s: State, task: Task, result: Value) -> None:
 
 
 def finish_undo(s: State, undo: Task) -> None:
-    """A compensation has succeeded."""
+    """Record that a compensation has succeeded."""
     task = s.tasks[undo.of]
     undo.error = None
     s.move(undo, "done")
@@ -219,7 +219,7 @@ def committed(s: State) -> bool:
 
 
 def fail_step(s: State, task: Task, error: Failure) -> None:
-    """A forward task has failed for good."""
+    """Act on a forward task that has failed and will not be retried."""
     step, node = s.steps[task.step], s.node(task)
     was_halted = halted(s, task)
     give_up(s, task, error)
@@ -308,7 +308,7 @@ def unwind(s: State) -> None:
 
 
 def go_forward(s: State) -> None:
-    """Turn a run that was rolled back to a checkpoint around."""
+    """Start a run forward again after it was rolled back to a checkpoint."""
     s.left = len(s.steps) - s.floor
     for position in range(s.floor, len(s.steps)):
         step = s.steps[position]
@@ -363,7 +363,7 @@ def _retire(step: Step, task: Task) -> None:
 
 
 def _owe(s: State, step: Step, node: Node, tasks: list[Task]) -> bool:
-    """Begin whatever these tasks are owed. True if that is anything."""
+    """Begin the compensations, checks and lookups of these tasks. Return true if there are any."""
     found, unreviewed = False, None
     for task in tasks:
         if (task.effect == NOTHING and not task.unchecked) or owing.undoing(s, task):
@@ -396,7 +396,7 @@ def _review(s: State, position: int) -> None:
 
 
 def _undo_again(s: State, step: Step, node: Node, task: Task) -> None:
-    """After a late success. It is safe only if the result tells this call from the last."""
+    """Repeat an undo after a late success, if the result tells this call from the last."""
     called = task.undo is not None and s.tasks[task.undo].serial
     can_tell = (
         called
@@ -447,7 +447,7 @@ def follow(s: State, task: Task, role: Role) -> Task:
 
 
 def reconsider(s: State, task: Task) -> None:
-    """More is now known of the effect of a task that had been given up."""
+    """Decide again about a task that had been given up, now that more is known of its effect."""
     mark_stray(s, task)
     if s.backward:
         unwind(s)

@@ -67,7 +67,7 @@ def asks_a_person(task: Task) -> bool:
 
 
 def default_settle(lasted: float) -> float:
-    """As long again as the attempt lasted. One that took no time at all made no request."""
+    """Wait as long again as the attempt lasted. One that took no time made no request."""
     return min(max(lasted, _MIN_SETTLE), _MAX_SETTLE) if lasted > 0 else 0.0
 
 
@@ -80,7 +80,7 @@ def settles_at(s: State, task: Task) -> float:
 
 
 def unconfirmed_tasks(s: State) -> list[Task]:
-    """Those that failed, may have had an effect, and get no compensation."""
+    """Return the tasks that failed, may have had an effect, and get no compensation."""
     given_up = ("failed", "idle") if s.backward else ("failed",)
 
     def is_unconfirmed(task: Task) -> bool:
@@ -99,7 +99,7 @@ def unconfirmed_tasks(s: State) -> list[Task]:
 
 
 def unconfirmed(s: State) -> list[str]:
-    """The names of the steps that have such a task."""
+    """Return the names of the steps that have an unconfirmed task."""
     return list(dict.fromkeys(s.node(task).name for task in unconfirmed_tasks(s)))
 
 

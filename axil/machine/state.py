@@ -63,7 +63,7 @@ class Task(Struct, array_like=True, gc=False):
     execution: int = 0
     phase: Phase = "idle"
     serial: int = 0
-    """Counts every start, so that an outcome names exactly one."""
+    """This counts every start, so that an outcome names exactly one."""
     attempts: int = 0
     crashes: int = 0
     interrupted: bool = False
@@ -95,7 +95,7 @@ class Task(Struct, array_like=True, gc=False):
     lost: tuple[int, ...] = ()
     """The serials of attempts that were cut off, and may yet report."""
     redo: bool = False
-    """Such an attempt succeeded after the compensation began, so that must be repeated."""
+    """An attempt that was cut off succeeded after the undo began, so the undo is repeated."""
 
     began_at: float = 0.0
     """When the present attempt or wait began."""
@@ -106,7 +106,7 @@ class Task(Struct, array_like=True, gc=False):
     ending: Raised | Interrupted | None = None
     """How the attempt ended that is being looked up."""
     refuted: bool = False
-    """Its lookup has said that the request which is out did nothing."""
+    """The lookup has said that the request that was sent had no effect."""
     late: bool = False
     """It succeeded late, and only a person can say whether to undo that."""
     resolved: bool = False
@@ -125,7 +125,7 @@ class Step(Struct, array_like=True, gc=False):
     """How far a step has come. The lists that few steps need are made only then."""
 
     blockers: int
-    """Neighbours that have yet to pass: dependencies going forward, dependents going back."""
+    """How many steps must pass first: its dependencies, or in a rollback its dependents."""
     passed: bool = False
     """It has nothing more to do in the run's present direction."""
     stage: Stage = "idle"
@@ -136,7 +136,7 @@ class Step(Struct, array_like=True, gc=False):
     open: int = 0
     """How many of `work` have not succeeded yet."""
     todo: list[int] | None = None
-    """Tasks that wait for room among the items, the next one last."""
+    """The items that wait because `each` has a limit. The next one is last."""
     strays: tuple[int, ...] = ()
     """Tasks that succeeded late, where no rollback will come for them."""
     busy: int = 0
@@ -145,7 +145,7 @@ class Step(Struct, array_like=True, gc=False):
 
     @property
     def all_work(self) -> list[int]:
-        """Of every execution."""
+        """Return the step's tasks, with those from before a resume."""
         return self.work + (self.retired or [])
 
     def defer(self, ids: Iterable[int]) -> None:
@@ -168,7 +168,7 @@ class State(Struct, array_like=True, gc=False):
     deadline: float | None = None
     begun: bool = False
     turn: bool = True
-    """It holds its key, or has none."""
+    """The run holds its key, or has none, so its steps may start."""
     backward: bool = False
     floor: int = 0
     """How many of the first steps a rollback keeps."""
@@ -185,7 +185,7 @@ class State(Struct, array_like=True, gc=False):
     """How many running tasks go forward."""
     timers: dict[int, float] = {}
     dirty: list[int] = []
-    """Steps to look at before the event is done with."""
+    """The steps to look at again before the present event is finished."""
     outgoing: list[Message] = []
     messages: int = 0
     reported: str = "running"
@@ -207,7 +207,7 @@ class State(Struct, array_like=True, gc=False):
         return task
 
     def move(self, task: Task, phase: Phase, due: float | None = None) -> None:
-        """With `run`, the only way in which a task changes its phase."""
+        """Change a task's phase. Nothing but this and `run` does so."""
         old, step, id = task.phase, self.steps[task.step], task.id
         task.phase = phase
         if old == "running":

@@ -11,7 +11,8 @@ class Asker(Protocol):
 class Slots:
     def __init__(self, count: int) -> None:
         self.free = count
-        """Below zero while a slot that was lent is wanted back."""
+        """It is below zero while a step that lent its slot to another run has gone on without
+        it."""
         self.waiting: OrderedDict[Asker, None] = OrderedDict()
 
     def want(self, asker: Asker) -> None:

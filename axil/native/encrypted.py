@@ -13,7 +13,7 @@ from axil.native.store import Store, Stored, Write
 
 
 class EncryptedStore:
-    """A record that no key opens is passed on sealed, so that it blocks only its own run."""
+    """A record that no key decrypts is passed on as it is, so that it blocks only its own run."""
 
     def __init__(self, store: Store, cipher: Cipher) -> None:
         self._store, self._cipher = store, cipher

@@ -160,7 +160,7 @@ class NativeEngine:
         return Snapshot(journal, blocked)
 
     async def _unread(self, stored: Stored) -> Progress:
-        """What can be told of a run that cannot be replayed here."""
+        """Return the saga, status and times of a run that cannot be replayed here."""
         state, (version, first) = Journal.unread(stored).state, stored.records[0]
         if version > 1:  # A summary stands for the earlier records.
             for whole in await self.store.load([stored.id], after=0):

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from axil.native.worker import Worker
 
 _MAX_EVENTS = 50
-"""For one record. At the codec's limit for each, that is still a value that databases take."""
+"""The most events in one record. Even at the codec's limit for each, a database takes that."""
 _WRITES_IN_A_ROW = 8
 """Neither a call nor a write need suspend. So one write in this many always waits for a batch,
 which lets other tasks run."""
@@ -40,7 +40,7 @@ _LARGE, _LINGER, _NEAR = 32, 1.0, 61.0
 after its next timer if that is near."""
 _MAX_AVOIDED = 32
 _BLOCKED_PAUSE = 1.0
-"""Keeps more workers than `avoid` can name from passing a blocked run around in a tight loop."""
+"""With more workers than `avoid` can name, this pause keeps a blocked run from going round fast."""
 
 
 @attrs.define(eq=False)
@@ -56,15 +56,15 @@ class RunExecutor:
     id: str
     journal: Journal
     owned: bool
-    """False if it only stores a new run, for any worker to claim."""
+    """This is false if the executor only stores a new run, for any worker to claim."""
     origin: Origin | None = None
-    """Given until a new run's first write is stored."""
+    """This is set until a new run's first write is stored."""
     events: list[Event] = attrs.Factory(list)
-    """Those that are not stored yet."""
+    """The events that are not stored yet."""
     calls: dict[int, Attempt] = attrs.Factory(dict)
-    """By task, from the record that starts them to their outcomes. Each takes up a slot."""
+    """The calls that have started and have no outcome yet, by task. Each takes up a slot."""
     reserved: int = 0
-    """Slots that are kept for it until its next record."""
+    """How many slots are kept for this run until its next record."""
     busy: bool = False
     stale: bool = False
     """Somebody else has written to the run."""
@@ -74,9 +74,9 @@ class RunExecutor:
     blocked: str | None = None
     leased_at: float = 0.0
     waiting_since: float | None = None
-    """When it began the write or the reload that is under way."""
+    """When the write or the reload that is under way began."""
     queued_until: float | None = None
-    """It is a new run that waits here for a slot. After this time, any worker may have it."""
+    """A new run waits here for a slot until this time. After that, any worker may claim it."""
     waits: int = 0
     """How many other runs its steps are waiting for."""
     lent: int = 0
@@ -92,11 +92,11 @@ class RunExecutor:
     _sent_write: bool = False
     """The write has gone to the store, though its task may not hear back."""
     _unmade: list[Attempt] = attrs.Factory(list)
-    """Calls whose start is stored."""
+    """The calls whose start is stored, and which have no task yet."""
     _status: str | None = None
-    """What the store has."""
+    """The run's status in the store."""
     _placed: str | None = None
-    """The same, once this executor has written the run's place."""
+    """The status that this executor last wrote. It is `None` until it has written one."""
     _avoid: str | None = None
     _linger_until: float = 0.0
     _listeners: tuple[Signal, ...] = ()
@@ -136,7 +136,7 @@ class RunExecutor:
                         if attempt is None:
                             return
             except BaseException as error:
-                # Not passed on: to a task group, a cancelled child means that all must stop.
+                # It is not raised again, since a task group would then cancel every other run.
                 if isinstance(error, GeneratorExit) or worker.closed:
                     raise
                 if isinstance(error, Exception) and attempt is None:
@@ -236,7 +236,7 @@ class RunExecutor:
             self.worker.disown(self)
 
     def _stays(self, now: float, active: bool, changed: bool) -> bool:
-        """Whether to hold a run that has no call under way."""
+        """Return whether to keep a run that has no call under way, or else to release it."""
         state = self.journal.outline
         return (
             self.sending
@@ -267,7 +267,7 @@ class RunExecutor:
         return place
 
     def _block(self, error: Exception) -> None:
-        """This worker cannot take the run further. That is never the run's fault."""
+        """Note why this worker cannot take the run further. It is then released for another."""
         failure = failure_of(error, None)
         prefix = "" if isinstance(error, Blocked) else f"{failure.type}: "
         self.blocked = prefix + failure.message.replace("\0", "")
@@ -313,7 +313,7 @@ class RunExecutor:
         self._act()
 
     def _moved(self, place: Place) -> None:
-        """The store has the run in this place now."""
+        """Act on a stored write that has changed the run's status, owner or lease."""
         worker = self.worker
         if self.origin is not None:
             self.origin = None
@@ -382,7 +382,8 @@ class RunExecutor:
     # Acting on what is stored
 
     def _act(self) -> None:
-        """See to what the stored state asks for, other than calls: messages, slots and timers."""
+        """Send the stored state's messages, ask for slots for its ready calls, and set its
+        timer."""
         worker, state = self.worker, self.journal.outline
         if self.gone or self.stale:
             return
@@ -404,7 +405,7 @@ class RunExecutor:
         """Give each call a task. One is returned for this task, unless it has more to store."""
         worker = self.worker
         if worker.now() - self.leased_at >= worker.lease:
-            self._woken = True  # This process has stalled. Renew the lease first, or find out.
+            self._woken = True  # This process has stalled, so it must renew the lease first.
             return None
         attempts, self._unmade = self._unmade, []
         own = None if self._woken else attempts[0]
@@ -430,7 +431,7 @@ class RunExecutor:
             self._woken = True
 
     async def _send(self, messages: list[Message]) -> None:
-        """Side by side, so that they share commits."""
+        """Deliver the messages side by side, so that they share commits."""
         async with anyio.create_task_group() as tasks:
             for message in messages[1:]:
                 tasks.start_soon(self._deliver, message)
@@ -446,7 +447,7 @@ class RunExecutor:
         except Exception as error:
             self._block(error)
 
-    # What others ask of it
+    # What the worker and the mailer call
 
     @property
     def running(self) -> bool:
@@ -457,7 +458,7 @@ class RunExecutor:
         self.wake()
 
     async def tell(self, event: Event) -> bool:
-        """Store an event that cannot be refused. False if the run was lost before that."""
+        """Store an event that cannot be refused. Return false if the run was lost before that."""
         self.events.append(event)
         self.wake()
         while not self.gone and any(other is event for other in self.events):
@@ -477,7 +478,8 @@ class RunExecutor:
                 attempt.cancellation.cancel()
 
     def lose(self) -> None:
-        """Another worker has the run. Stop at once, but let it know of effects that exist."""
+        """Stop at once, since another worker has the run, and report any step that has
+        succeeded."""
         self._end()
         self.worker.slots.give(
             self._forget_calls(self._starting) + self._forget_calls(self._unmade)

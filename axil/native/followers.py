@@ -12,7 +12,7 @@ from axil.native.store import Stored
 from axil.native.worker import CLOSED, Worker
 
 _REMEMBERED = 1_000
-"""Runs whose state a saga's follower keeps. Any other is replayed from its start when it moves."""
+"""A saga's follower keeps this many runs' states. It replays any other run from its start."""
 
 
 class _JournalFollower:
@@ -31,7 +31,7 @@ class _JournalFollower:
         return self._notes.popleft() if self._notes else None
 
     async def _read(self) -> bool:
-        """Read on. False if there was nothing new."""
+        """Read more history, and return whether there was any."""
         raise NotImplementedError
 
     def _replay(self, journal: Journal, stored: Stored, first: int, last: int) -> None:

@@ -14,31 +14,31 @@ from axil.machine import Event, Graph, Note, Progress, State, load_graph
 from axil.machine.state import Status
 from axil.native.store import Place, Stored
 
-# A run that is put down and taken up again and again would otherwise be replayed from its start
-# each time. Summing up no more often than this, and only once the records since weigh half as
-# much as the last summary, keeps both the replays and the summaries linear in the journal's size.
+# Without summaries, a run that is claimed many times would be replayed from its start each time. A
+# summary is written after at least this many records, and only once they have half as many bytes as
+# the last summary. That keeps both the replays and the summaries linear in the journal's size.
 _SUMMARY_EVERY = 32
 NO_GRAPH = Graph("", ())
 
 
 class Record(Struct, array_like=True, gc=False):
-    """Events, and then a tick with `slots`, all at one time."""
+    """One entry of a journal: some events, and then a tick with `slots`, all at one time."""
 
     at: float
     events: list[Event]
     slots: int
     summary: bytes | None = None
-    """The state after this record. It leaves its graph out while that is the run's first."""
+    """The state after this record. It leaves out a graph that the run has had from its start."""
 
 
 class _Named(Struct):
-    """As much of a graph as every version has."""
+    """The part of a graph that every version of axil can read."""
 
     saga: str
 
 
 class _Timed(Struct, array_like=True):
-    """As much of a record as every version has."""
+    """The part of a record that every version of axil can read."""
 
     at: float
 
@@ -55,7 +55,7 @@ def _decode(data: bytes) -> Record:
 
 
 def written_at(record: bytes) -> float:
-    """When a record was written, for a process that cannot replay it."""
+    """Return when a record was written, even if this process cannot replay it."""
     if not is_sealed(record):
         return msgspec.msgpack.decode(record, type=_Timed).at
     # A Fernet token begins with a version byte, and then the second when it was made, in the clear.
@@ -93,7 +93,7 @@ class Journal(Progress):
 
     @classmethod
     def unread(cls, stored: Stored) -> Self:
-        """Enough of a run that cannot be read to put it back as it was."""
+        """Stand in for a run that cannot be read, so that it can be released unchanged."""
         graph = Graph(msgspec.json.decode(stored.graph, type=_Named).saga, ())
         journal = cls.of(State(graph, stored.id, status=cast(Status, stored.status)))
         journal.version = stored.version
@@ -105,7 +105,7 @@ class Journal(Progress):
         return self.advance_with_notes(record.events, record.at, record.slots)
 
     def record(self, events: list[Event], slots: int, place: Place | None) -> bytes:
-        """The record of events and a tick that have just been applied."""
+        """Encode the record of the events and the tick that have just been applied."""
         record = Record(self.now, events, slots)
         if (
             self._unsummed >= _SUMMARY_EVERY
@@ -122,7 +122,7 @@ class Journal(Progress):
         return data
 
     def place(self, owner: str | None = None, lease: float | None = None) -> Place:
-        """Where the run stands: leased to `owner`, or else due when it next needs a worker."""
+        """Return the run's place: leased to `owner`, or else due when it next needs a worker."""
         state = self.outline
         place = Place(state.status, owner, lease)
         if owner is None:

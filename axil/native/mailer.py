@@ -28,10 +28,11 @@ class RunMailer:
     def __init__(self, worker: "Worker") -> None:
         self._worker, self._store = worker, worker.store
         self.pending_reports = 0
-        """Late successes on their way to the store."""
+        """How many late successes are on their way to the store."""
 
     async def send(self, id: str, event: Event) -> bool:
-        """Apply a control call. Its parents hear of it at once, so that a wait on them sees it."""
+        """Apply a control call, and tell the run's parents at once, so that a wait on them sees
+        it."""
         counted, state = await self._amend(id, event)
         with suppress(StoreError, RunNotFound):  # A worker delivers the report in any case.
             while reports := [m for m in state.outgoing if isinstance(m.event, ChildStatus)]:
@@ -43,7 +44,7 @@ class RunMailer:
     async def _amend(
         self, id: str, event: Event, sender: Graph | None = None
     ) -> tuple[bool, State]:
-        """Apply an event to a run. Its owner, if it has one, finds out and catches up."""
+        """Append an event to a run's journal. A worker that holds the run then reloads it."""
         counted, place, journal, before = False, Place(""), Journal(NO_GRAPH), ""
 
         def decide(stored: Stored) -> Write:

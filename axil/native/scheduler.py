@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from axil.native.worker import Worker
 
 POLL = 0.5
-"""Seconds between looks at the store when no hint and no timer asks for one sooner."""
+"""The seconds between reads of the store, when no notification or timer asks for one sooner."""
 
 
 class Scheduler:
     def __init__(self, worker: "Worker", clock: Clock) -> None:
         self._worker, self._store, self._clock = worker, worker.store, clock
         self.backlog = False
-        """Runs are waiting in the store for room."""
+        """Runs are due in the store, and this worker has no room for them."""
         self.claiming = False
         """The store may have leased runs to this worker that it has yet to hear of."""
         self.alarms: dict[RunExecutor, float] = {}
@@ -42,12 +42,12 @@ class Scheduler:
         return asleep and not self._clock.held
 
     def look(self) -> None:
-        """There may be something to claim."""
+        """Have the loop ask the store at once, since there may be a run to claim."""
         self._next_poll = 0.0
         self.wake()
 
     def placed(self, place: Place) -> None:
-        """A write of this process has put a run in this place."""
+        """Note when a run that this process has just written will be due."""
         if place.key is not None:  # The first in its line may be due now.
             self.look()
         elif place.due is not None and place.due < self.next_due and place.blocked is None:

@@ -23,7 +23,8 @@ It is the default time to live of a message, after which axil repeats no start.
 
 
 class Place(Struct, gc=False):
-    """Where a run stands. Every unfinished run has a `due`, a wait, a key or a need of a person."""
+    """A run's status, owner and due time. An unfinished run that is never due waits for an answer,
+    its key or a person."""
 
     status: str
     owner: str | None = None
@@ -52,7 +53,7 @@ class Place(Struct, gc=False):
 class Origin(Struct, frozen=True, gc=False):
     saga: str
     graph: bytes
-    """Many runs share one. Store it once."""
+    """Many runs share one graph, so store it once."""
     at: float
     root: str | None = None
     """For a child, the id of its topmost ancestor."""
@@ -63,12 +64,12 @@ class Origin(Struct, frozen=True, gc=False):
 class Write(Struct, gc=False):
     run: str
     version: int
-    """The version that the run must have; it then has the next. With 0 it must not exist."""
+    """The version that the run must have now. With 0, the run must not exist."""
     record: bytes | None
     place: Place | None = None
     """`None` leaves the place as it is."""
     origin: Origin | None = None
-    """Given, with a place, when `version` is 0."""
+    """This is given, together with a place, when `version` is 0."""
 
 
 class Stored(Struct):
@@ -83,9 +84,9 @@ class Stored(Struct):
     blocked: str | None
     avoid: str | None
     holder: str | None
-    """If it is in a line, the id of the first run in that line."""
+    """If the run has a key, this is the id of the first run in the queue for that key."""
     records: list[tuple[int, bytes]]
-    """With their versions, in order. Writes without a record leave gaps."""
+    """The records with their versions, in order. A write without a record leaves a gap."""
 
 
 class Store(Protocol):
@@ -120,10 +121,10 @@ class Store(Protocol):
         """
 
     async def load(self, ids: Collection[str], after: int | None = None) -> list[Stored]:
-        """Those that exist, with their records after that version, or else from their base on."""
+        """Return the runs that exist, with their records after that version, or from their base."""
 
     async def peek(self, ids: Collection[str]) -> dict[str, tuple[int, str]]:
-        """The version and status of those that exist."""
+        """Return the version and the status of each of the runs that exist."""
 
     async def find(self, query: Query) -> list[Stored]:
         """A page of runs. It is empty if `query.after` names no run."""

@@ -45,7 +45,7 @@ class Spawner:
             await anyio.sleep_forever()
         finally:
             for key, task in self._tasks.items():
-                if not key.cleaning_up:  # As the step of a run that was lost may still be.
+                if not key.cleaning_up:  # A step that is cleaning up is not cancelled again.
                     task.cancel()
             if self._tasks:
                 with anyio.CancelScope(shield=True):

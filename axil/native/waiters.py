@@ -15,7 +15,7 @@ class Waiter(Struct, eq=False):
     causes: dict[str, BaseException] = {}
     error: BaseException | None = None
     found: bool = False
-    """The run has been in the store."""
+    """The run has been seen in the store, so if it is missing it has been purged."""
     _rest: tuple[int, Snapshot] | None = None
     _wake: Signal | None = None
 
@@ -41,7 +41,7 @@ class Waiter(Struct, eq=False):
         return signal
 
     async def rest(self, version: int, signal: Callable[[], Signal]) -> Snapshot:
-        """The run at rest, no older than `version`."""
+        """Wait until the run is at rest at `version` or a later one, and return it."""
         while self._rest is None or self._rest[0] < version:
             if self.error is not None:
                 raise self.error
@@ -73,7 +73,7 @@ class Waiters:
         return {id for id, waiters in self.by_run.items() if not all(w.answered for w in waiters)}
 
     def offer(self, version: int, run: Progress) -> None:
-        """Hand over a run that nothing will change any more, if it is at rest."""
+        """Give a released run to the callers that wait for it, if it is at rest."""
         if run.outline.status in machine.AT_REST:
             for waiter in self.by_run.get(run.id, ()):
                 waiter.offer(version, run)

@@ -27,9 +27,9 @@ from axil.native.writer import Writer
 
 CLOSED = "The runtime has been closed. Its runs go on with the next worker."
 _LAST_WRITES = 5.0
-"""How long a drain waits for a store that does not answer. Leases take care of the rest."""
-# A run whose caller waits for it here may stand in line here for a moment, up to this many for
-# each slot. That spares a short burst the way through the store, and leaves a long one to share.
+"""The seconds that a drain waits for a silent store. Its runs then wait for their leases."""
+# When all slots are taken, this many new runs for each slot may wait here for this many seconds, if
+# their callers wait for them. A short burst then needs no claims, and all workers share a long one.
 _QUEUE_LENGTH, _QUEUE_TIME = 10, 0.5
 
 
@@ -39,7 +39,8 @@ class _Creation(Struct):
     submission: Submission
     signals: list[Signal]
     waiter: Waiter | None
-    """Of a caller that waits for the run's end too, and need not wake unless this goes wrong."""
+    """This is set if the caller waits for the run's end too. It is woken only if the start
+    fails."""
     stored: bool | None = None
     error: BaseException | None = None
 
@@ -66,7 +67,7 @@ class Worker:
         self.draining = self.aborting = self.closed = False
         self.executors: dict[str, RunExecutor] = {}
         self.written = Wakeup()
-        """Is woken when anything may have been written to the store."""
+        """This is woken whenever anything may have been written to the store."""
         patience = max(settings.lease, _LAST_WRITES)
         self.writer = Writer(store, self.monitors["writer"], self.written, patience)
         self.monitors["writer"].silence = self._longest_wait
@@ -88,11 +89,11 @@ class Worker:
         return now - min((executor.waiting_since or now for executor in executors), default=now)
 
     def shares_commits(self) -> bool:
-        """Whether a write would gain from a batch."""
+        """Return whether a write could share a commit with that of another run."""
         return self.store.batches > 0 and len(self.executors) > 1
 
     def room(self) -> int:
-        """For how many more runs."""
+        """Return how many more runs this worker may take on."""
         return 0 if self.draining else self._room
 
     async def create(self, submission: Submission, waiter: Waiter | None = None) -> bool:
@@ -178,7 +179,7 @@ class Worker:
         executor.wake()
 
     def refresh(self, id: str) -> None:
-        """Somebody else has written to this run. If it is held here, reload it."""
+        """Reload the run if it is held here, since somebody else has written to it."""
         executor = self.executors.get(id)
         if executor is not None and executor.origin is None:
             executor.stale = True
@@ -225,12 +226,12 @@ class Worker:
             self.check_emptied()
 
     def executor_of(self, attempt: Attempt) -> RunExecutor | None:
-        """`None` if the call has ended, or is another runtime's."""
+        """Return `None` if the call has ended, or belongs to another runtime."""
         executor = self.executors.get(attempt.call.run_id)
         return executor if executor and executor.calls.get(attempt.call.task) is attempt else None
 
     def lend(self, executor: RunExecutor, waits: int) -> None:
-        """A step that waits for another run gives up its room, or the two could wait for ever."""
+        """Free the slot of a step while it waits for another run, which may need that slot."""
         executor.waits += waits
         more = min(executor.waits, len(executor.calls)) - executor.lent
         executor.lent += more
@@ -274,7 +275,7 @@ class Worker:
             self._emptied.wake()
 
     def close(self, error: BaseException) -> None:
-        """Let nobody wait any longer."""
+        """Fail every caller that still waits for a start or for a run."""
         self.closed = True
         for creation in self._creating.values():
             creation.end(False, error)

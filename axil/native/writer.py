@@ -23,7 +23,7 @@ One refusal may be due to another run with that id, which was purged just afterw
 
 
 class Purged(Exception):
-    """A start was stored by a write that seemed to fail, and its run has come and gone since."""
+    """A write that seemed to fail did start the run, which has since ended and been purged."""
 
 
 class Writer:
@@ -32,7 +32,7 @@ class Writer:
     ) -> None:
         self._store, self._monitor, self._written = store, monitor, written
         self.patience = patience
-        """How long whoever starts a run waits for a store that fails."""
+        """The seconds for which the caller of a start waits for a store that fails."""
         self._batcher = Batcher(self.write_now, _MAX_WRITES, _MAX_BYTES, lambda: store.batches)
         self._repeating = 0
 
