@@ -12,7 +12,7 @@ class DeadLetter:
     id: str
     app: str | None
     handler: str
-    """Its name. If no handler was reached, one of axil's own, which start with `axil.`."""
+    """The handler's name. If no handler was reached, it is a name that starts with `axil.`."""
     type: str | None
     key: str | None
     body: bytes = attrs.field(repr=False)

@@ -22,7 +22,7 @@ from axil.core.urls import scheme_of
 from axil.errors import AxilError, ConfigurationError
 
 CONTENT_TYPE = "application/cloudevents+json"
-"""Of every body that axil publishes."""
+"""The content type of every body that axil publishes."""
 GROUP = "axil.brokers"
 
 # Named, not imported, so that a client is loaded only when its URL is used.

@@ -26,7 +26,7 @@ from axil.messaging.transaction import Transaction, answered, joined, note_answe
 from axil.sql.statements import Sql
 
 Listener = Callable[[bytes, Event | None], None]
-"""Is shown each event with its body when it is written, and the body alone once it is committed."""
+"""A listener gets each event with its body when it is written, and the body once it commits."""
 
 
 @attrs.define

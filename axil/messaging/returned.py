@@ -77,7 +77,7 @@ def _is_stray(name: str | None, item: Any, sent: set[int]) -> bool:
 
 
 def _parts(name: str | None, item: Any) -> list[tuple[Any, Any]]:
-    """What it holds already, by name. No property is evaluated, and nothing lazy is loaded."""
+    """Return the item's parts, by name. No property is evaluated, and nothing lazy is loaded."""
     cls: Any = type(item)
     if issubclass(cls, Mapping):
         return list(item.items())
@@ -101,7 +101,7 @@ def _slots(cls: type) -> list[MemberDescriptorType]:
 
 
 def without_events(value: Any) -> Any:
-    """What a step keeps as its result."""
+    """Return what a step keeps as its result."""
     if isinstance(value, Mapping):
         return {name: item for name, item in value.items() if name != "events"}
     only_events = isinstance(value, Event | list | tuple) and not hasattr(value, "events")

@@ -44,7 +44,7 @@ class Subscriber(msgspec.Struct, frozen=True):
     outbox: bool = False
     emits: tuple[str, ...] | None = None
     since: float = 0.0
-    """Its inbox has recorded every command that was sent after this time and took effect."""
+    """The handler's inbox has every command that was sent after this time and took effect."""
 
     @property
     def app(self) -> str | None:
@@ -71,7 +71,7 @@ class Subscriptions:
     def __init__(self, app: App, database: Database, *, worker: bool) -> None:
         self._app, self._database, self._worker = app, database, worker
         self.consumers: dict[str, Consumer] = {}
-        """By the name of the handler."""
+        """The key is the handler's name."""
         self.has_unstored = False
         """Whether `bind` has added a handler whose subscription may not be stored yet."""
         self._stored = None if app.has_broker else 0

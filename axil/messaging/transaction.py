@@ -104,7 +104,7 @@ class Transaction:
         self.sql: Sql
         """Runs statements in the transaction. Use it only in a function that is given to `run`."""
         self.stage: Callable[[OutboxRow], None]
-        """Has a row stored in the outbox, if and when the transaction commits."""
+        """Adds a row to the outbox, if and when the transaction commits."""
         self.savepoint: Callable[[], AbstractContextManager[Any]]
         self.rows: list[OutboxRow] = []
         self.sent: list[object] = []
@@ -182,7 +182,7 @@ class Transaction:
 _joined_call: ContextVar[object] = ContextVar("axil.joined_call", default=None)
 current: ContextVar[Transaction | None] = ContextVar("axil.transaction", default=None)
 answered: ContextVar[list[bool] | None] = ContextVar("axil.answered", default=None)
-"""Has an item once the present attempt at a handler has sent a reply for good."""
+"""This list has an item once the present attempt at a handler has sent a reply for good."""
 
 
 def joined(app: App) -> Transaction | None:

@@ -31,7 +31,7 @@ APP = "axilapp"
 REQUEST = "axilrequest"
 """Tells the request from one of a purged run that had the same id, and so the same token."""
 INHERITED = (REPLY, SUCCESS, FAILURE, APP, REQUEST)
-"""What a handler's events take from the event that it handles."""
+"""The attributes that a handler's events take from the event that it handles."""
 
 COMMAND = "axilcommand"
 """On a step's event, names the step's effect."""
@@ -46,7 +46,7 @@ PAIRED = "axilpaired"
 SKIPPED = "axilskipped"
 """On a success that an inbox sent for an undo which it skipped. Only the run acts on it."""
 PAIRING = (COMMAND, UNDOES, SENT, FIRST, PAIRED, SKIPPED)
-"""What holds for one event alone, and so must not be copied to another."""
+"""The attributes that hold for one event alone, and so must not be copied to another."""
 
 ENCRYPTED = "application/vnd.axil.fernet"
 """The `datacontenttype` of an encrypted payload, which is JSON once it is decrypted."""

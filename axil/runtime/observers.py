@@ -217,7 +217,7 @@ async def _measure(engine: Engine, lag: _Lag) -> Backlog:
 
 
 def _storable(given: Mapping[str, str]) -> dict[str, str]:
-    """What an observer wants carried, if it cannot fail a write or stand in for axil's own."""
+    """Check that an observer's attributes can neither fail a write nor replace axil's own."""
     carried = dict(given)
     Event("check", None, id="check", extensions=carried)  # Raises if a name or a value is invalid.
     size = sum(len(name) + len(value.encode()) for name, value in carried.items())

@@ -14,7 +14,7 @@ from axil.sql.dialect import Dialect, Execute, causes, through_cursor
 
 _BUSY_TIMEOUT = 30.0
 _SHORT_BUSY_TIMEOUT = 2.0
-"""For transactions that are repeated anyway, and can be cancelled between the waits."""
+"""The wait of transactions that are repeated anyway, and can be cancelled in between."""
 
 
 class SqliteDialect(Dialect):

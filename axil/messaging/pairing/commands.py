@@ -49,7 +49,7 @@ class UndoHeader(msgspec.Struct):
 
     round: int
     types: list[str]
-    """Of all that the compensation has sent."""
+    """The types of all the events that the compensation has sent."""
     commands: list[SentEvent]
     succeeded: bool = False
     """The step has had its success reply, so some receiver has carried out a command."""
@@ -60,7 +60,7 @@ class UndoHeader(msgspec.Struct):
 
 class _SentLog(msgspec.Struct):
     complete: bool = True
-    """It lists everything that the step has sent."""
+    """Whether `commands` lists everything that the step has sent."""
     commands: list[SentEvent] = []
     undos: list[SentEvent] = []
 
@@ -165,7 +165,7 @@ def _match(
 
 
 def _undone_by(undo: SentEvent, commands: list[SentEvent]) -> list[SentEvent]:
-    """Of the commands of each type, those with the undo's payload, or its key, or else all."""
+    """For each type, return the commands with the undo's payload, or its key, or else all."""
     found = []
     for type in dict.fromkeys(command.type for command in commands):
         every = [command for command in commands if command.type == type]

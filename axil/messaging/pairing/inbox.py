@@ -132,7 +132,7 @@ class TrackedEvent:
         self._receipt = Receipt(ids=[event.id], effect=_text(effect), token=_text(token))
         self._stored = b""
         self._unpaired: tuple[UndoHeader, list[Subscriber], float] | None = None
-        """For an undo that is paired with nothing: it, the app's handlers, and when it came."""
+        """An undo that is paired with no handler, the app's handlers, and when it was queued."""
         self.onward: UndoHeader | None = None
         """For an undo whose command was passed on, what the handler's events undo in turn."""
 
@@ -195,7 +195,7 @@ class TrackedEvent:
             self._transaction.stage(row)
 
     def paired_types(self) -> dict[str, Extension]:
-        """What a success says of the undos that this app would pair with the command."""
+        """Return the attribute of a success that lists the undos this app would pair."""
         if self._receipt.effect is None:
             return {}
         every = self._recent_subscribers(self._sql)
@@ -316,7 +316,7 @@ class TrackedEvent:
         return not missing
 
     def _wait_or_ask(self, parts: list[_Part], queued: float) -> None:
-        """Returns if nothing stands in the way of the undo."""
+        """Raise if the undo must wait for its commands, or if a person must decide."""
         asked = digest("undecided", self._receipt_id, self._event.id)[:32]
         undone = [part for part in parts if part.state in (NOTHING, AWAITED, DOUBLED)]
         on_its_way = self._now - self._app.message_ttl
