@@ -14,16 +14,16 @@ VARIABLE = "AXIL_ENCRYPTION_KEYS"
 NO_KEY = f"it is encrypted with a key that is not in encryption_keys= or {VARIABLE}"
 _SHORTEST = 32
 _FERNET_KEY = re.compile(rb"[\w-]{43}=")
-_SEALED = b"gAAAAA"
+_TOKEN_START = b"gAAAAA"
 """How every Fernet token begins, and no journal record or JSON text does."""
 
 
-def is_sealed(data: bytes) -> bool:
-    return data.startswith(_SEALED)
+def is_encrypted(data: bytes) -> bool:
+    return data.startswith(_TOKEN_START)
 
 
 class Cipher:
-    """Seals with the first key, and opens with any. Data that was never sealed opens as it is."""
+    """Encrypts with the first key, and decrypts with any. Data that is not encrypted is kept."""
 
     def __init__(self, keys: Iterable[str | bytes] | None = None) -> None:
         if keys is None:
@@ -39,12 +39,12 @@ class Cipher:
     def __bool__(self) -> bool:
         return self._fernet is not None
 
-    def seal(self, data: bytes) -> bytes:
+    def encrypt(self, data: bytes) -> bytes:
         return data if self._fernet is None else bytes(self._fernet.encrypt(data))
 
-    def open(self, data: bytes) -> bytes:
+    def decrypt(self, data: bytes) -> bytes:
         """Raises `Blocked` without the right key."""
-        if not is_sealed(data):
+        if not is_encrypted(data):
             return data
         if self._fernet is not None:
             with suppress(self._module.InvalidToken):

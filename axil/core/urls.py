@@ -131,21 +131,27 @@ def scheme_of(url: str) -> str:
     return match[1].lower()
 
 
+def load_backend(
+    kind: str, scheme: str, built_in: Mapping[str, tuple[str, ...]], group: str
+) -> Callable[..., object]:
+    """Return the factory for a URL's scheme: axil's own, or one from the entry-point group."""
+    if scheme in built_in:
+        return cast(Callable[..., object], extras.load(*built_in[scheme]))
+    from importlib.metadata import entry_points
+
+    found = entry_points(group=group)
+    if scheme not in found.names:
+        known = sorted({*built_in, *found.names})
+        choices = f"{did_you_mean(scheme, known)} Installed: {', '.join(known)}."
+        raise ConfigurationError(f"No {kind} serves {scheme}://.{choices}")
+    return cast(Callable[..., object], found[scheme].load())
+
+
 def find_factory(
     url: str, options: Mapping[str, object], *, create: bool = True
 ) -> Callable[..., Engine]:
     scheme = scheme_of(url)
-    if scheme in _BUILT_IN:
-        factory = extras.load(*_BUILT_IN[scheme])
-    else:
-        from importlib.metadata import entry_points
-
-        found = entry_points(group=GROUP)
-        if scheme not in found.names:
-            known = sorted({*_BUILT_IN, *found.names})
-            choices = f"{did_you_mean(scheme, known)} Installed: {', '.join(known)}."
-            raise ConfigurationError(f"No runtime serves {scheme}://.{choices}")
-        factory = found[scheme].load()
+    factory = load_backend("runtime", scheme, _BUILT_IN, GROUP)
     parameters = inspect.signature(factory).parameters.values()
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         own = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]

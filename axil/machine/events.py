@@ -40,11 +40,11 @@ class Parent(Struct, frozen=True, array_like=True):
     root: str
 
 
-class _Input(Struct, frozen=True, array_like=True, gc=False):
+class _JournalEvent(Struct, frozen=True, array_like=True, gc=False):
     pass
 
 
-class Started(_Input, frozen=True, tag="started"):
+class Started(_JournalEvent, frozen=True, tag="started"):
     id: str
     input: bytes
     key: str | None = None
@@ -53,11 +53,11 @@ class Started(_Input, frozen=True, tag="started"):
     """Carried along for tools, such as a trace context."""
 
 
-class KeyGranted(_Input, frozen=True, tag="key"):
+class KeyGranted(_JournalEvent, frozen=True, tag="key"):
     """The run is first in line for its key."""
 
 
-class Returned(_Input, frozen=True, tag="ok"):
+class Returned(_JournalEvent, frozen=True, tag="ok"):
     """A call returned. `task` and `serial` are those of the `Call`.
 
     A plan returns `None` to skip the step, and otherwise its items. A check returns the step's
@@ -69,7 +69,7 @@ class Returned(_Input, frozen=True, tag="ok"):
     result: Value = None
 
 
-class Raised(_Input, frozen=True, tag="raised"):
+class Raised(_JournalEvent, frozen=True, tag="raised"):
     """A call failed. `result` is what it returned all the same, after its timeout."""
 
     task: int
@@ -82,7 +82,7 @@ class Raised(_Input, frozen=True, tag="raised"):
     """False if the call was taken back before any worker had looked at it."""
 
 
-class Interrupted(_Input, frozen=True, tag="cut"):
+class Interrupted(_JournalEvent, frozen=True, tag="cut"):
     """A call will have no outcome: its worker died or, if not `crash`, shut down."""
 
     task: int
@@ -90,7 +90,7 @@ class Interrupted(_Input, frozen=True, tag="cut"):
     crash: bool = True
 
 
-class Answer(_Input, frozen=True, tag="answer"):
+class Answer(_JournalEvent, frozen=True, tag="answer"):
     """The answer to a waiting step or compensation: a failure if it has a `reason`."""
 
     step: str
@@ -105,24 +105,24 @@ class Answer(_Input, frozen=True, tag="answer"):
     """The encoded `details` of the refusal."""
 
 
-class Cancel(_Input, frozen=True, tag="cancel"):
+class Cancel(_JournalEvent, frozen=True, tag="cancel"):
     pass
 
 
-class Revert(_Input, frozen=True, tag="revert"):
+class Revert(_JournalEvent, frozen=True, tag="revert"):
     pass
 
 
-class Resume(_Input, frozen=True, tag="resume"):
+class Resume(_JournalEvent, frozen=True, tag="resume"):
     pass
 
 
-class RetryStep(_Input, frozen=True, tag="retry"):
+class RetryStep(_JournalEvent, frozen=True, tag="retry"):
     step: str
     item: int | None = None
 
 
-class Resolve(_Input, frozen=True, tag="resolve"):
+class Resolve(_JournalEvent, frozen=True, tag="resolve"):
     step: str
     note: str
     happened: bool = True
@@ -135,7 +135,7 @@ class Resolve(_Input, frozen=True, tag="resolve"):
     """The person said that it `happened`, and did not merely leave the default."""
 
 
-class Revised(_Input, frozen=True, tag="revised"):
+class Revised(_JournalEvent, frozen=True, tag="revised"):
     """A worker's code has other policies than the run's graph, and this graph has them."""
 
     graph: Graph
@@ -144,20 +144,20 @@ class Revised(_Input, frozen=True, tag="revised"):
     serial: int = 0
 
 
-class Upgraded(_Input, frozen=True, tag="upgraded"):
+class Upgraded(_JournalEvent, frozen=True, tag="upgraded"):
     """From here on, the run follows this version of the rules."""
 
     version: int
 
 
-class IdTaken(_Input, frozen=True, tag="taken"):
+class IdTaken(_JournalEvent, frozen=True, tag="taken"):
     """A child could not be created, because another run has its id."""
 
     task: int
     id: str
 
 
-class Order(_Input, frozen=True, tag="order"):
+class Order(_JournalEvent, frozen=True, tag="order"):
     """From a parent to its child: undo yourself, or else resume."""
 
     serial: int
@@ -166,7 +166,7 @@ class Order(_Input, frozen=True, tag="order"):
     task: int
 
 
-class ChildStatus(_Input, frozen=True, tag="report"):
+class ChildStatus(_JournalEvent, frozen=True, tag="report"):
     """From a child to its parent: the child's status has changed."""
 
     serial: int
@@ -179,7 +179,7 @@ class ChildStatus(_Input, frozen=True, tag="report"):
     """The child has rolled back, and is stuck only on this unknown outcome."""
 
 
-class Delivered(_Input, frozen=True, tag="sent"):
+class Delivered(_JournalEvent, frozen=True, tag="sent"):
     """The messages up to this serial have been delivered."""
 
     serial: int

@@ -98,7 +98,7 @@ class Admin:
             state = READY if handler == OUTBOX else START
             Outbox.store(sql, [OutboxRow(state, type, key, body, now, app)])
         elif handler == READER:
-            self._queues.receive(sql, [self._app.cipher.open(body)], now, app)
+            self._queues.receive(sql, [self._app.cipher.decrypt(body)], now, app)
         else:
             self._queues.enqueue(sql, [(queue, type, key, body, now)], now)
 

@@ -17,8 +17,7 @@ from typing import Protocol, cast
 
 import attrs
 
-from axil.core import extras
-from axil.core.urls import scheme_of
+from axil.core.urls import load_backend, scheme_of
 from axil.errors import AxilError, ConfigurationError
 
 CONTENT_TYPE = "application/cloudevents+json"
@@ -124,15 +123,5 @@ def find_broker(broker: "str | Broker", app: str) -> Broker:
     url = broker.strip()
     if "://" not in url:  # The text is not repeated, since it may hold a password.
         raise ConfigurationError("The broker's URL has no scheme, such as amqp:// or nats://.")
-    scheme = scheme_of(url)
-    if scheme in _BUILT_IN:
-        factory = extras.load(*_BUILT_IN[scheme])
-    else:
-        from importlib.metadata import entry_points
-
-        found = entry_points(group=GROUP)
-        if scheme not in found.names:
-            known = ", ".join(sorted({*_BUILT_IN, *found.names}))
-            raise ConfigurationError(f"No broker serves {scheme}://. Installed: {known}.")
-        factory = found[scheme].load()
+    factory = load_backend("broker", scheme_of(url), _BUILT_IN, GROUP)
     return cast(Broker, factory(url, app=app))

@@ -92,7 +92,7 @@ class Calls:
     async def decrypt_result(self, result: bytes, call: Call) -> bytes:
         """Without the key this never returns. The step has happened, so it must not fail."""
         try:
-            return self._app.cipher.open(result)
+            return self._app.cipher.decrypt(result)
         except Blocked as error:
             why = Blocked(
                 f"the result of step {call.step!r} of run {call.run_id!r} is held: {error}"

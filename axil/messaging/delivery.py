@@ -71,7 +71,7 @@ class Dispatcher:
 
     async def _handle(self, consumer: Consumer, message: QueuedMessage) -> float | None:
         """If the message has to wait for another, return the seconds until it is tried again."""
-        message = message._replace(body=self._app.cipher.open(message.body))
+        message = message._replace(body=self._app.cipher.decrypt(message.body))
         for pause in (*(_SHORT_WAITS if message.error is None else ()), None):
             try:
                 if self._observers is None:

@@ -102,7 +102,7 @@ class Queues:
         by_type, copies = subscriptions.queues_by_type(sql, queue_of(app, "")), []
         reader = queue_of(app, READER)
         for received in bodies:
-            body = self._cipher.seal(received)  # Its sender may have no key.
+            body = self._cipher.encrypt(received)  # Its sender may have no key.
             try:
                 head = wire.load(received).head
             except PayloadError as error:
@@ -136,7 +136,7 @@ class Queues:
         )
 
     def note_failure(self, sql: Sql, n: int, error: str) -> None:
-        sql(_note, n, self._sealed(error), 1)
+        sql(_note, n, self._encrypted(error), 1)
 
     def note_held(self, sql: Sql, n: int, why: str) -> None:
         """Record why a message waits, which uses no attempt. `why` is not encrypted here."""
@@ -146,14 +146,14 @@ class Queues:
         """Count a crash beforehand. An attempt that comes to any end takes it back."""
         sql(lambda t, n: t.messages.update().filter_by(n=n).values(cuts=t.messages.c.cuts + 1), n)
 
-    def _sealed(self, text: str) -> str:
+    def _encrypted(self, text: str) -> str:
         text = storable(text).replace("\0", "\\x00")  # PostgreSQL's text cannot hold a NUL.
-        return self._cipher.seal(text.encode()).decode()
+        return self._cipher.encrypt(text.encode()).decode()
 
     def readable(self, stored: str) -> str:
         """Decrypt an error or a reason, or else say why it cannot be read."""
         try:
-            return self._cipher.open(stored.encode()).decode()
+            return self._cipher.decrypt(stored.encode()).decode()
         except Blocked:
             return f"(unreadable, since {NO_KEY})"
 
@@ -180,7 +180,7 @@ class Queues:
     def _dead_letter(self, sql: Sql, letter: Copy, reason: str, attempts: int = 0) -> None:
         sql.insert(
             lambda t, r: t.insert(t.dead_letters, "queue type key body at reason attempts", *r),
-            [(*letter, self._sealed(reason), attempts)],
+            [(*letter, self._encrypted(reason), attempts)],
         )
         message = "A message for %r is now a dead letter: %r"
         log(logging.ERROR, message, split_queue(letter[0])[1], Reason(reason[:500]))

@@ -59,12 +59,12 @@ class PendingStarts:
         app, started, graph = self._app, submission.started, submission.graph
         head = b"" if started.meta is None else _META + msgspec.json.encode(started.meta) + b"\n"
         # Whichever process takes the row out gives the run its graph, and may have other types.
-        body = app.cipher.seal(head + wrap(started.input, graph.input_shape))
+        body = app.cipher.encrypt(head + wrap(started.input, graph.input_shape))
         return OutboxRow(START, graph.saga, started.id, body, app.now(), app.name)
 
     def decode(self, code: CompiledSaga, row: OutboxRow) -> tuple[bytes, dict[str, str] | None]:
         """Return the input, as a run of this code must hold it, and the run's `meta`."""
-        body, meta = self._app.cipher.open(row.body), None
+        body, meta = self._app.cipher.decrypt(row.body), None
         if body.startswith(_META):
             head, _, body = body.partition(b"\n")
             meta = msgspec.json.decode(head[1:], type=dict[str, str])

@@ -88,7 +88,7 @@ def dump(
         **inherited,
         **event.extensions,
         "datacontenttype": ENCRYPTED if cipher else _JSON,
-        "data": cipher.seal(data).decode() if cipher else msgspec.Raw(data),
+        "data": cipher.encrypt(data).decode() if cipher else msgspec.Raw(data),
     }
     if key is not None:
         members["partitionkey"] = key
@@ -110,7 +110,7 @@ def is_reply(type: str, request: Mapping[str, Extension]) -> bool:
 
 def reveal(stored: bytes, cipher: Cipher) -> bytes:
     """A stored message as it would be with no encryption. Raises `Blocked` without the key."""
-    body = cipher.open(stored)  # What came from the broker is encrypted whole.
+    body = cipher.decrypt(stored)  # What came from the broker is encrypted whole.
     if _ENCRYPTED.partition(b"/")[2] not in body:  # JSON may have escaped the slash.
         return body
     try:
@@ -120,7 +120,7 @@ def reveal(stored: bytes, cipher: Cipher) -> bytes:
         token = msgspec.json.decode(members["data"], type=str).encode()
     except (msgspec.DecodeError, KeyError, ValueError, RecursionError):
         return body  # It is not one of axil's, and whoever reads it will say what is wrong.
-    members |= {"datacontenttype": _JSON, "data": msgspec.Raw(cipher.open(token))}
+    members |= {"datacontenttype": _JSON, "data": msgspec.Raw(cipher.decrypt(token))}
     return msgspec.json.encode(members)
 
 

@@ -8,7 +8,7 @@ import anyio
 
 from axil import machine
 from axil.core.caller import Attempt, acting
-from axil.core.cipher import NO_KEY, is_sealed
+from axil.core.cipher import NO_KEY, is_encrypted
 from axil.core.engine import Follower, Query, Settings, Snapshot, Submission
 from axil.core.wakeup import Wakeup
 from axil.errors import Blocked, NotConnected, RunNotFound
@@ -149,7 +149,7 @@ class NativeEngine:
         except Blocked as error:
             return Snapshot(await self._unread(stored), str(error))
         state, blocked = journal.outline, stored.blocked
-        if blocked is not None and is_sealed(blocked.encode()):  # Only the reason is encrypted.
+        if blocked is not None and is_encrypted(blocked.encode()):  # Only the reason is encrypted.
             blocked = NO_KEY
         if machine.wants_key(state) and stored.holder != stored.id:
             blocked = stored.holder

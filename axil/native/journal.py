@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from axil import machine
-from axil.core.cipher import NO_KEY, is_sealed
+from axil.core.cipher import NO_KEY, is_encrypted
 from axil.errors import Blocked
 from axil.machine import Event, Graph, Note, Progress, State, load_graph
 from axil.machine.state import Status
@@ -49,14 +49,14 @@ _decode_state = msgspec.msgpack.Decoder(State).decode
 
 
 def _decode(data: bytes) -> Record:
-    if is_sealed(data):
+    if is_encrypted(data):
         raise Blocked(f"The run cannot be read: {NO_KEY}.")
     return _decode_record(data)
 
 
 def written_at(record: bytes) -> float:
     """Return when a record was written, even if this process cannot replay it."""
-    if not is_sealed(record):
+    if not is_encrypted(record):
         return msgspec.msgpack.decode(record, type=_Timed).at
     # A Fernet token begins with a version byte, and then the second when it was made, in the clear.
     return float(int.from_bytes(base64.urlsafe_b64decode(record[:12])[1:], "big"))

@@ -109,7 +109,7 @@ async def test_a_run_has_its_times_without_its_key(url, monkeypatch, answers):
     async with axil.connect(url, worker=False, encryption_keys=[OLD]) as runtime:
         known = await runtime.get(await runtime.start(Twice, id="r"))
     later = int(time.time()) + 3600
-    monkeypatch.setattr(Cipher, "seal", lambda _, data: Fernet(OLD).encrypt_at_time(data, later))
+    monkeypatch.setattr(Cipher, "encrypt", lambda _, data: Fernet(OLD).encrypt_at_time(data, later))
     async with axil.connect(url, worker=False, encryption_keys=[OLD]) as runtime:
         for _ in range(answers):
             await runtime.complete_step("r", "confirm", 1)

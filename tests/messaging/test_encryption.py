@@ -49,8 +49,8 @@ class Pay:
 )
 def test_decrypting_gives_the_bytes_that_no_encryption_would(payload):
     event, cipher = Event("a", payload), Cipher([OLD])
-    clear, sealed = (wire.dump(event, "app", "k", {}, 0, c) for c in (None, cipher))
-    for stored in (clear, sealed, cipher.seal(clear), cipher.seal(sealed)):
+    clear, encrypted = (wire.dump(event, "app", "k", {}, 0, c) for c in (None, cipher))
+    for stored in (clear, encrypted, cipher.encrypt(clear), cipher.encrypt(encrypted)):
         assert wire.reveal(stored, Cipher([NEW, OLD])) == clear
 
 

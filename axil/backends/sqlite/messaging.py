@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from axil.backends.sqlite.checkpoints import PRAGMAS, Checkpoints
 from axil.core import forks
+from axil.core.urls import Url
 from axil.errors import ConfigurationError, StoreError
 from axil.sql.dialect import Dialect, Execute, causes, through_cursor
 
@@ -32,7 +32,8 @@ class SqliteDialect(Dialect):
             "random": "TEXT",
         }
         if isinstance(url, str):
-            name = unquote(url.partition(":///")[2].partition("?")[0])
+            parts = Url.parse(url)
+            name = "" if parts.hosts else parts.path
         else:
             name = url.database or ""
         if name in ("", ":memory:") or name.startswith("file:"):

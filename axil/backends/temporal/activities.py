@@ -150,7 +150,7 @@ class Activities:
             if info.attempt == 1:
                 id, message = info.workflow_id, "Run %r is blocked on this worker: %r"
                 log(logging.WARNING, message, id, Reason(error), run_id=id)
-            failure = _refusal(wire.BLOCKED, self._cipher.seal(str(error).encode()).decode())
+            failure = _refusal(wire.BLOCKED, self._cipher.encrypt(str(error).encode()).decode())
         except Exception as error:
             if isinstance(error, ApplicationError) or not is_discreet():
                 raise

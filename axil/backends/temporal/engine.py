@@ -194,7 +194,7 @@ class TemporalEngine:
                 begun = pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
                 failure = pending.last_failure
                 if not begun and failure.application_failure_info.type == wire.BLOCKED:
-                    return self._settings.cipher.open(failure.message.encode()).decode()
+                    return self._settings.cipher.decrypt(failure.message.encode()).decode()
         return None
 
     async def runs(self, query: Query) -> list[Snapshot]:

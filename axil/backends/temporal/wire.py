@@ -225,10 +225,12 @@ class EncryptingCodec(PayloadCodec):
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
         if self._cipher:
-            seal = self._cipher.seal
+            encrypt = self._cipher.encrypt
             # The others hold only ids, times and statuses, which a listing needs without a key.
             payloads = [
-                Payload(metadata={"encoding": _ENCRYPTED}, data=seal(payload.SerializeToString()))
+                Payload(
+                    metadata={"encoding": _ENCRYPTED}, data=encrypt(payload.SerializeToString())
+                )
                 if is_ours(RawValue(payload))
                 else payload
                 for payload in payloads
@@ -238,7 +240,7 @@ class EncryptingCodec(PayloadCodec):
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
         """Raises `Blocked` without the right key."""
         return [
-            Payload.FromString(self._cipher.open(payload.data))
+            Payload.FromString(self._cipher.decrypt(payload.data))
             if payload.metadata.get("encoding") == _ENCRYPTED
             else payload
             for payload in (payloads if self._inner is None else await self._inner.decode(payloads))

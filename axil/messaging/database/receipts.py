@@ -100,8 +100,8 @@ def update(sql: Sql, app: App, id: str, run_id: str, content: bytes | None = Non
         again = {"result": func.coalesce(insert.excluded.result, result)}
         return insert.on_conflict_do_update(index_elements=["id"], set_=again).returning(result)
 
-    sealed = None if content is None else app.cipher.seal(content)
-    [(stored,)] = sql(upsert, id, run_id, app.store, sealed)
+    encrypted = None if content is None else app.cipher.encrypt(content)
+    [(stored,)] = sql(upsert, id, run_id, app.store, encrypted)
     return None if stored is None else bytes(stored)
 
 
@@ -109,7 +109,7 @@ def set_result(sql: Sql, app: App, id: str, result: bytes) -> None:
     sql(
         lambda t, id, result: t.receipts.update().filter_by(id=id).values(result=result),
         id,
-        app.cipher.seal(result),
+        app.cipher.encrypt(result),
     )
 
 

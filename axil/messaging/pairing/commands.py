@@ -76,7 +76,7 @@ def _effect(*parts: object) -> str:
 
 def _read(app: App, stored: bytes | None) -> _SentLog | None:
     try:
-        return msgspec.json.decode(app.cipher.open(stored), type=_SentLog) if stored else None
+        return msgspec.json.decode(app.cipher.decrypt(stored), type=_SentLog) if stored else None
     except Blocked:  # Its key has been retired. An undo that names no command is never skipped.
         return _SentLog(complete=False)
 

@@ -312,7 +312,7 @@ class TrackedEvent:
         missing = set(command.ids)
         for (body,) in self._sql(_dead_letters, handler.queue, command.type):
             with suppress(Blocked, PayloadError):
-                missing.discard(wire.load(self._app.cipher.open(bytes(body))).head.id)
+                missing.discard(wire.load(self._app.cipher.decrypt(bytes(body))).head.id)
         return not missing
 
     def _wait_or_ask(self, parts: list[_Part], queued: float) -> None:

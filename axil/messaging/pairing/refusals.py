@@ -58,7 +58,7 @@ def waiting(app: App, message: QueuedMessage) -> dict[str, Any] | None:
     if message.error is None or not message.error.startswith(_WAITING):
         return None
     stored = message.error.removeprefix(_WAITING).encode()
-    return dict(_PLAIN.decode(app.cipher.open(stored)))
+    return dict(_PLAIN.decode(app.cipher.decrypt(stored)))
 
 
 def _request(event: Event) -> object:
@@ -109,7 +109,7 @@ def check(
     unseen = app.has_broker or (rank == UNLIKELY and _passed_on(event) in recorded)
     is_known = has_answered or rank == DECLARED
     if (busy and is_patient) or (unseen and not is_known and now < message.created + GRACE):
-        raise Postponed(_WAITING + app.cipher.seal(_PLAIN.encode(payload)).decode())
+        raise Postponed(_WAITING + app.cipher.encrypt(_PLAIN.encode(payload)).decode())
 
 
 def _busy(
@@ -141,7 +141,7 @@ def _busy(
         if (error or "").startswith(_WAITING) and other.answers(event.extensions) <= rank:
             continue
         with suppress(Blocked, PayloadError):
-            queued = wire.load(app.cipher.open(bytes(body))).head
+            queued = wire.load(app.cipher.decrypt(bytes(body))).head
             if wire.FAILURE in queued.extensions and _request(queued) == _request(event):
                 yield other
 
