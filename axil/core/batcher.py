@@ -96,12 +96,23 @@ class Batcher(Generic[T, R]):
             raise request.outcome
         return request.outcome
 
-    def close(self) -> None:
-        """Cancel what is under way. Nobody may be waiting for it."""
+    def rejoin(self, request: Request[T, R]) -> Signal:
+        """Return a new signal for the end of a request, after a wait for it was cancelled."""
+        request.ended = self._signal()
+        if request.outcome is not _PENDING:
+            fire(request.ended)
+        return request.ended
+
+    async def aclose(self) -> None:
+        """Cancel the batches that are under way, and wait for them. Nobody else may be waiting."""
         self._waiting.clear()
         for server in self._servers:
             if server.scope is not None:
                 server.scope.cancel()
+        with anyio.CancelScope(shield=True):
+            while requests := [request for server in self._servers for request in server.batch]:
+                await self.rejoin(requests[0])
+                self._waiting.clear()
 
     async def _withdraw(self, request: Request[T, R], recall: Callable[[], bool] | None) -> None:
         server = next((server for server in self._servers if request in server.batch), None)
@@ -114,8 +125,7 @@ class Batcher(Generic[T, R]):
         stays = last if recall is None else not recall()
         while stays and request.outcome is _PENDING:  # No shield stops asyncio's own `cancel()`.
             with suppress(anyio.get_cancelled_exc_class()), anyio.CancelScope(shield=True):
-                request.ended = self._signal()
-                await request.ended
+                await self.rejoin(request)
 
     def _wants_server(self) -> bool:
         if not self._servers:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import AbstractContextManager
 from contextvars import Context
-from functools import cached_property
 from itertools import takewhile
 from typing import Protocol
 
@@ -35,13 +34,40 @@ class _Deadline(Struct, eq=False):
         self.queue.pop(self, None)
 
 
+class _Timers:
+    """The timeouts on one event loop. Its own timers cost several times as much, and few ever fire.
+
+    Those of one duration expire in the order of their starts, so they share a timer for the oldest.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self._queues: dict[float, dict[_Deadline, None]] = {}
+
+    def add(self, seconds: float, timeout: Expiring) -> Timer:
+        if (queue := self._queues.get(seconds)) is None:
+            queue = self._queues[seconds] = {}
+            self.loop.call_later(seconds, self._expire, seconds, context=Context())
+        queue[deadline := _Deadline(queue, self.loop.time() + seconds, timeout)] = None
+        return deadline
+
+    def _expire(self, seconds: float) -> None:
+        queue, now = self._queues[seconds], self.loop.time()
+        due = list(takewhile(lambda deadline: deadline.at <= now, queue))
+        for deadline in due:
+            deadline.cancel()
+        if queue:
+            self.loop.call_at(next(iter(queue)).at, self._expire, seconds)
+        else:
+            del self._queues[seconds]
+        for deadline in due:
+            deadline.timeout.expire()
+
+
 class Clock:
     """Real time."""
 
-    @cached_property
-    def _deadlines(self) -> dict[float, dict[_Deadline, None]]:
-        """The timeouts by duration. Those of one duration expire in the order of their starts."""
-        return {}
+    _on_loop: _Timers | None = None
 
     def now(self) -> float:
         """Seconds since the epoch."""
@@ -52,29 +78,11 @@ class Clock:
         return anyio.move_on_after(seconds)
 
     def expire_after(self, seconds: float, timeout: Expiring) -> Timer:
-        """Only on asyncio, whose own timers cost several times as much, and few ever fire.
-
-        So all the timeouts of one duration share a timer, which is set for the oldest.
-        """
-        loop = asyncio.get_running_loop()
-        if (queue := self._deadlines.get(seconds)) is None:
-            queue = self._deadlines[seconds] = {}
-            loop.call_later(seconds, self._expire, seconds, context=Context())
-        queue[deadline := _Deadline(queue, loop.time() + seconds, timeout)] = None
-        return deadline
-
-    def _expire(self, seconds: float) -> None:
-        loop, queue = asyncio.get_running_loop(), self._deadlines[seconds]
-        now = loop.time()
-        due = list(takewhile(lambda deadline: deadline.at <= now, queue))
-        for deadline in due:
-            deadline.cancel()
-        if queue:
-            loop.call_at(next(iter(queue)).at, self._expire, seconds)
-        else:
-            del self._deadlines[seconds]
-        for deadline in due:
-            deadline.timeout.expire()
+        """Only on asyncio."""
+        loop, timers = asyncio.get_running_loop(), self._on_loop
+        if timers is None or timers.loop is not loop:  # A clock outlives a fork and a reopening.
+            timers = self._on_loop = _Timers(loop)
+        return timers.add(seconds, timeout)
 
     @property
     def held(self) -> bool:

@@ -168,8 +168,8 @@ class Progress(Mapping[str, Value]):
         return self._value(flow.result_of(stage.state, position))
 
     def __getitem__(self, name: str) -> Value:
-        if self._stage is not None:
-            return self._value(self._stage.results[name])
+        if (stage := self._stage) is not None:  # It is read once, since a thread may be asking.
+            return self._value(stage.results[name])
         if not flow.is_settled(self.outline, position := self.outline.graph.positions[name]):
             raise KeyError(name)
         return flow.result_of(self.outline, position)

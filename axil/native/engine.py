@@ -1,7 +1,7 @@
 """The `Engine` that a `Store` and a worker make together."""
 
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import Any, cast
 
 import anyio
@@ -34,7 +34,11 @@ class NativeEngine:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.store.opened(self._changed), anyio.create_task_group() as tasks:
+        async with (
+            self.store.opened(self._changed),
+            aclosing(self.worker.writer),
+            anyio.create_task_group() as tasks,
+        ):
             self.worker.start(tasks)
             tasks.start_soon(self._watch_loop)
             try:

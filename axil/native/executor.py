@@ -277,25 +277,25 @@ class RunExecutor:
     async def _store(self, write: Write, in_batch: bool) -> None:
         worker, queued = self.worker, self._queued
         refused: Collection[str] | Exception | None = None
-        if not self._sent_write:
-            self._sent_write, self._queued = True, None
-            has_company = len(self.calls) > len(self._starting) or worker.shares_commits()
-            if queued or in_batch or has_company:
-                queued = queued or worker.writer.queue(write)
-                await queued.ended
-                refused = queued.outcome
+        repeats, self._sent_write = self._sent_write, True
+        if queued is None and not repeats:
+            if in_batch or len(self.calls) > len(self._starting) or worker.shares_commits():
+                queued = self._queued = worker.writer.queue(write)
             else:
                 try:
                     refused = await worker.writer.write_now([write])
                 except StoreError as error:
                     refused = error
+        if queued is not None:
+            await (worker.writer.rejoin(queued) if repeats else queued.ended)
+            refused = queued.outcome
         if refused is None or isinstance(refused, Exception):
             try:
                 refused = await worker.writer.repeat(write)
             except Purged:
                 refused = [self.id]
                 worker.created(self)
-        self._write, self._sent_write = None, False
+        self._write, self._queued, self._sent_write = None, None, False
         if self.id in refused:
             self._refused(write)
             return
@@ -308,7 +308,7 @@ class RunExecutor:
         if write.place is not None:
             self._moved(write.place)
         self.waiting_since = None
-        if self.events or self.reserved:
+        if self.events or self.reserved or self.stale:
             self._woken = True
         self._act()
 
@@ -325,7 +325,7 @@ class RunExecutor:
             worker.released(self, place)
         else:
             self._status = self._placed = place.status
-            self.leased_at = self.waiting_since or 0.0
+            self.leased_at = max(self.leased_at, self.waiting_since or 0.0)
 
     def _refused(self, write: Write) -> None:
         self.waiting_since = None

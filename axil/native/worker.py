@@ -282,4 +282,3 @@ class Worker:
         self._creating.clear()
         self.waiters.fail(error)
         self.written.wake()
-        self.writer.close()

@@ -34,6 +34,7 @@ class Writer:
         self.patience = patience
         """The seconds for which the caller of a start waits for a store that fails."""
         self._batcher = Batcher(self.write_now, _MAX_WRITES, _MAX_BYTES, lambda: store.batches)
+        self.rejoin, self.aclose = self._batcher.rejoin, self._batcher.aclose
         self._repeating = 0
 
     def queue(self, write: Write) -> Queued:
@@ -81,6 +82,3 @@ class Writer:
             return await persist(attempt, failed)
         finally:
             self._repeating -= 1
-
-    def close(self) -> None:
-        self._batcher.close()

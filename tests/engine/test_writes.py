@@ -13,7 +13,7 @@ import anyio.lowlevel
 import pytest
 
 import axil
-from axil import retry, saga, step
+from axil import retry, saga, step, timeout
 from axil.backends.sqlite import store as sqlite_store
 from axil.backends.sqlite import writing
 from axil.native import Origin, Place, Write
@@ -81,6 +81,92 @@ async def test_an_executor_that_is_cancelled_in_its_write_loses_and_repeats_noth
         run = await runtime.run(Three, id="x", timeout=30)
     assert (cut, three.calls) == ([version], ONCE_EACH)
     assert [state.attempts for state in run.steps.values()] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_a_write_whose_task_is_cancelled_in_the_queue_is_made_once(tmp_path, anyio_backend):
+    @saga
+    class Watched(Three):
+        @step
+        async def a(self) -> None:
+            asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+
+    async with axil.connect(f"sqlite:///{tmp_path}/axil.db", services=[Watched]) as runtime:
+        store, written = runtime._engine.store, []
+        real = store.write
+
+        async def write(writes):
+            written.extend((one.run, one.version) for one in writes)
+            await anyio.lowlevel.checkpoint()
+            return await real(writes)
+
+        store.write = write
+        runs = await asyncio.gather(*(runtime.run(Watched) for _ in range(40)))
+        kinds = {entry.kind for run in runs for entry in await runtime.history(run.id)}
+    assert len(written) == len(set(written))
+    assert "step.interrupted" not in kinds
+
+
+async def test_a_write_that_outlasts_a_renewed_lease_is_not_taken_for_a_stall():
+    three, late, renewals = Three(), [], []
+    async with axil.connect("memory://", services=[three], lease=100) as runtime:
+        store, worker = runtime._engine.store, runtime._engine.worker
+        real, now = store.write, store.now
+        store.now = worker.now = lambda: now() + 60 * len(late)
+
+        async def write(writes):
+            if writes[0].record is None:
+                renewals.append(writes[0])
+            elif writes[0].version:
+                for _ in range(2):
+                    late.append(writes[0])
+                    await worker.scheduler._renew()
+                writes[0].place = writes[0].place or Place("running", worker.name, 100)
+            return await real(writes)
+
+        store.write = write
+        await runtime.run(Three, timeout=10)
+    assert (three.calls, renewals) == (ONCE_EACH, [])
+
+
+async def test_closing_waits_for_the_batch_that_is_under_way(url, monkeypatch):
+    monkeypatch.setattr("axil.native.worker._LAST_WRITES", 0)
+    began, ended = anyio.Event(), anyio.Event()
+
+    async def write(writes):
+        began.set()
+        try:
+            await anyio.sleep_forever()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await anyio.sleep(0.05)
+            ended.set()
+
+    async def start(runtime):
+        with suppress(axil.NotConnected):
+            await runtime.start(Three)
+
+    async with anyio.create_task_group() as tasks:
+        async with axil.connect(url, worker=False, drain=0) as runtime:
+            runtime._engine.store.write = write
+            tasks.start_soon(start, runtime)
+            await began.wait()
+        assert ended.is_set()
+
+
+def test_a_timeout_fires_on_each_event_loop_that_a_connection_is_opened_on():
+    @saga
+    class Slow:
+        @step
+        @timeout(0.2)
+        async def wait(self, seconds: float) -> None:
+            await anyio.sleep(seconds)
+
+    connection = axil.connect("memory://", services=[Slow])
+    with connection as runtime:
+        runtime.wait(runtime.start(Slow, 0.0))
+    with connection as runtime:
+        assert runtime.wait(runtime.start(Slow, 20.0)).error.type == "TimeoutError"
 
 
 async def test_a_run_that_never_suspends_lets_other_tasks_run():
