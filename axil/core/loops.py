@@ -2,7 +2,9 @@
 
 import asyncio
 import contextvars
+import inspect
 import math
+import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar, cast
 
@@ -44,11 +46,15 @@ def run_inline(coroutine: Coroutine[Any, Any, T]) -> T:
         return cast(T, end.value)
     except RuntimeError as error:
         # Python replaces a StopIteration that leaves a coroutine. A blocking caller expects it.
-        if error.args == ("coroutine raised StopIteration",) and error.__cause__ is not None:
-            raise error.__cause__ from None
-        raise
-    coroutine.close()
-    raise AssertionError("A coroutine that serves a blocking caller has suspended.")
+        _, *below = traceback.walk_tb(error.__traceback__)
+        is_ours = all(frame.f_code.co_flags & inspect.CO_COROUTINE for frame, _ in below)
+        stop = error.__cause__
+        if not (is_ours and stop and error.args == ("coroutine raised StopIteration",)):
+            raise
+    else:
+        coroutine.close()
+        raise AssertionError("A coroutine that serves a blocking caller has suspended.")
+    raise stop
 
 
 def threadsafe_scheduler() -> Callable[..., object]:

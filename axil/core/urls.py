@@ -23,7 +23,7 @@ DEFAULT_URL = "sqlite:///axil.db"
 GROUP = "axil.runtimes"
 ESCAPE_HINT = "In a password, write ? as %3F and % as %25."
 
-_SERVER = re.compile(r"(?:\[([0-9a-f:.]+(?:%\w+)?)\]|([\w.%-]*))(?::(\d*))?", re.I | re.ASCII)
+_SERVER = re.compile(r"(?:\[([0-9a-f:.]+(?:%\w+)?)\]|([\w.%-]*))(?::([0-9]*))?", re.I)
 
 _COMMON = [
     "services",

@@ -91,7 +91,7 @@ class Outbox:
         if isinstance(cause, Event):
             _finish_handling(transaction, cause, events, final, amend)
         else:
-            saga = self._catalog.sagas[cause.call.saga]
+            saga = self._catalog.sagas.get(cause.call.saga)
             names = commands.attributes(transaction, saga, cause.call, list(events.values()))
             for n, changes in zip(events, names, strict=True):
                 amend(n, changes, ())

@@ -12,7 +12,15 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
-from sqlalchemy import ClauseElement, TableClause, bindparam, column, literal_column, table
+from sqlalchemy import (
+    ClauseElement,
+    TableClause,
+    bindparam,
+    column,
+    literal_column,
+    quoted_name,
+    table,
+)
 
 from axil.sql.dialect import Dialect, Execute
 from axil.sql.migrations import Rows
@@ -25,9 +33,11 @@ _compiled: dict[object, tuple[str, list[int], list[object]]] = {}
 
 class Tables:
     def __init__(self, dialect: Dialect) -> None:
+        schema = dialect.schema and quoted_name(dialect.schema, quote=True)
+
         def make(name: str, columns: str) -> TableClause:
             name = name if dialect.schema else dialect.prefix + name
-            return table(name, *map(column, columns.split()), schema=dialect.schema)
+            return table(name, *map(column, columns.split()), schema=schema)
 
         self.outbox = make("outbox", "n state type key body created app")
         self.subscriptions = make("subscriptions", "type queue since")

@@ -508,3 +508,48 @@ async def test_the_books_balance_down_a_chain(sqlite, seed):
 async def test_the_books_balance_on_postgres(postgres, seed):
     with anyio.fail_after(120):
         await audit(postgres, seed, 24)
+
+
+async def test_the_undo_of_a_retired_step_is_sent_and_paired(sqlite):
+    @saga("purchase", retired=["charge"])
+    class Later:
+        @step
+        def thank(self, order: str) -> None: ...
+
+        @compensate("charge", always=True, wait=REFUNDED)
+        @outbox
+        def refund(self, order: str):
+            return Event("refund", order)
+
+    class Audit:
+        @on_event("refund")
+        def hear(self, event: Event[str]):
+            undone.append(event.extensions[wire.UNDOES])
+
+    undone, first = [], purchase()
+    async with axil.connect(sqlite.url, services=[first, Bank]) as runtime:
+        await runtime.run(first, "a", id="a")
+    async with axil.connect(sqlite.url, services=[Later, Bank, Audit]) as runtime:
+        await runtime.revert("a")
+        assert (await runtime.wait("a", timeout=30)).status == "compensated"
+        await until(lambda: undone)
+    assert sqlite.notes() == BOTH
+
+
+async def test_a_step_may_send_through_another_runtime(sqlite):
+    class Sender:
+        @outbox
+        async def send(self):
+            return Event("sent", 1)
+
+    @saga
+    class Sends:
+        @step
+        async def send(self) -> None:
+            await sender.send()
+
+    async with (
+        axil.connect(sqlite.url, services=[sender := Sender()]),
+        axil.connect("memory://", services=[Sends]) as runtime,
+    ):
+        assert (await runtime.run(Sends)).status == "completed"

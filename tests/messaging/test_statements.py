@@ -1,5 +1,7 @@
 """Statements are compiled once, and mean the same to every driver."""
 
+import asyncio
+
 import pytest
 from sqlalchemy import create_engine, select
 from sqlalchemy.ext.asyncio import create_async_engine
@@ -94,3 +96,37 @@ def test_a_def_raises_its_own_stop_iteration(sqlite):
 
     with axil.connect(sqlite.url, services=[empty := Empty()]), pytest.raises(StopIteration):
         empty.first()
+
+
+def test_a_def_keeps_the_errors_that_only_resemble_that(sqlite):
+    class Odd:
+        @transaction
+        def own_loop(self):
+            async def first():
+                return next(iter(()))
+
+            asyncio.run(first())
+
+        @transaction
+        def chained(self):
+            raise StopIteration from KeyError()
+
+    with axil.connect(sqlite.url, services=[odd := Odd()]):
+        with pytest.raises(RuntimeError, match="coroutine raised"):
+            odd.own_loop()
+        with pytest.raises(StopIteration) as caught:
+            odd.chained()
+    assert isinstance(caught.value.__cause__, KeyError)
+
+
+async def test_a_sqlite_engine_may_have_named_parameters(sqlite):
+    engine = create_engine(sqlite.url, paramstyle="named")
+    async with axil.connect(sqlite.url, services=[Write], database=engine) as runtime:
+        assert (await runtime.run(Write)).result == 7
+    engine.dispose()
+
+
+async def test_a_schema_may_be_a_reserved_word():
+    with servers.fresh_database() as url:
+        async with axil.connect(url, services=[Write], schema="lateral") as runtime:
+            assert (await runtime.run(Write)).result == 7

@@ -18,7 +18,7 @@ from axil.sql.statements import Sql
 
 def style_of(connection: Connection) -> str:
     """Return the `paramstyle` with which the connection's driver takes values by position."""
-    return connection.dialect.paramstyle.replace("pyformat", "format")
+    return connection.dialect.paramstyle.replace("pyformat", "format").replace("named", "qmark")
 
 
 def sql_on(dialect: Dialect, connection: Connection) -> Sql:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from axil.core.compiled import CompiledSaga
 from axil.core.identity import digest
-from axil.declarations import Event
+from axil.declarations import CompensationSpec, Event, StepSpec
 from axil.declarations.event import Extension
 from axil.errors import Blocked
 from axil.machine import Call, State
@@ -81,14 +81,30 @@ def _read(app: App, stored: bytes | None) -> _SentLog | None:
         return _SentLog(complete=False)
 
 
+def _sender(
+    saga: CompiledSaga | None, call: Call
+) -> tuple[StepSpec | CompensationSpec | None, bool]:
+    """Return the method that is called, if its events are paired, and whether its step waits.
+
+    The saga may be unknown here, since a step can call the methods of another runtime.
+    """
+    if saga is not None and call.step in saga.retired and call.role == UNDO:
+        return saga.retired[call.step].compensation, call.request is not None
+    if saga is None or call.step not in saga.steps:
+        return None, False
+    step = saga.steps[call.step].spec
+    waits = step.wait is not None
+    own = step if waits or step.compensation is not None else None
+    return {DO: own, UNDO: step.compensation}.get(call.role), waits
+
+
 def attributes(
-    transaction: Transaction, saga: CompiledSaga, call: Call, events: Sequence[Event]
+    transaction: Transaction, saga: CompiledSaga | None, call: Call, events: Sequence[Event]
 ) -> list[dict[str, Extension]]:
     """Record the events that a step or a compensation is committing, and give each one's names."""
     app, effect = transaction.app, effect_of(call)
-    step = saga.steps[call.step].spec
-    spec = {DO: step, UNDO: step.compensation}.get(call.role)
-    if spec is None or (step.compensation is None and step.wait is None):
+    spec, waits = _sender(saga, call)
+    if spec is None:
         return [{} for _ in events]
     is_first = not call.sends and call.execution == call.origin
     record = None
@@ -119,7 +135,7 @@ def attributes(
             if call.role == DO:
                 names[wire.COMMAND] = effect
                 continue
-            succeeded = call.known and step.wait is not None
+            succeeded = call.known and waits
             undo = UndoHeader(call.round, types, _undone_by(new, record.commands), succeeded)
             names[wire.SENT] = str(undo)
             if undo.commands:
