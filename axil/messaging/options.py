@@ -101,18 +101,14 @@ def check(
 
 def subscribed_types(catalog: Catalog) -> dict[str, set[str]]:
     """Return the event types that the services subscribe to, by the name of the handler."""
-    replies = {
-        type
-        for saga in catalog.served.values()
-        for node in saga.graph.nodes
-        for wait in (node.wait, node.undo and node.undo.wait)
-        if wait
-        for type in (wait.success, wait.failure)
-        if type
-    }
+    specs = [saga.spec for saga in catalog.served.values()]
+    steps = [step for spec in specs for step in spec.steps]
+    undos = [step.compensation for step in steps]
+    undos += [step.compensation for spec in specs for step in spec.retired]
+    waits = [step.wait for step in steps] + [undo.wait for undo in undos if undo]
+    replies = {type for wait in waits if wait for type in (wait.success, wait.failure) if type}
     found = {REPLIES: replies} if replies else {}
-    sagas = [saga.spec for saga in catalog.served.values()]
-    declared = [(s.name, s.on_event.name, s.on_event.type) for s in sagas if s.on_event]
+    declared = [(s.name, s.on_event.name, s.on_event.type) for s in specs if s.on_event]
     for spec, _ in catalog.services:
         declared += [(spec.name, m.name, m.on_event.type) for m in spec.methods if m.on_event]
     for owner, name, type in declared:

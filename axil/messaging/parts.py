@@ -52,7 +52,9 @@ class Parts:
             for saga in catalog.served.values()
             if saga.spec.on_event is not None
         ]
-        if replies := subscribed_types(catalog).get(REPLIES):
+        replies = subscribed_types(catalog).get(REPLIES, set())
+        # A retired step may still wait for a reply, whose type is among the stored subscriptions.
+        if replies or any(saga.retired for saga in catalog.served.values()):
             consumers.append(Replies(app, database, replies, catalog, runs))
         for spec, instance in catalog.services:
             consumers += [self.handler(each, instance) for each in spec.methods if each.on_event]

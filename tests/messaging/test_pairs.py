@@ -553,3 +553,26 @@ async def test_a_step_may_send_through_another_runtime(sqlite):
         axil.connect("memory://", services=[Sends]) as runtime,
     ):
         assert (await runtime.run(Sends)).status == "completed"
+
+
+async def test_a_retired_step_that_is_waiting_takes_its_reply(sqlite):
+    @saga("purchase", retired=["charge"])
+    class Later:
+        @step
+        def thank(self, order: str) -> None: ...
+
+        @compensate("charge", always=True)
+        @outbox
+        def refund(self, order: str):
+            return Event("refund", order)
+
+    async def is_waiting():
+        return (await runtime.get("a")).steps["charge"].status == "waiting"
+
+    first = purchase(undo_wait=None)
+    async with axil.connect(sqlite.url, services=[first]) as runtime:
+        await runtime.start(first, "a", id="a")
+        await until(is_waiting)
+    async with axil.connect(sqlite.url, services=[Later, Bank]) as runtime:
+        assert (await runtime.wait("a", timeout=30)).status == "completed"
+    assert sqlite.notes() == ["charge a"]

@@ -289,7 +289,7 @@ class SagaWorkflow:
         if state.outgoing:
             if not self._sending:
                 message, self._sending = state.outgoing[0], True
-                name = f"axil: {type(message.event).__name__.lower()}"
+                name = f"axil: {message.event.__struct_config__.tag}"
                 self._start_internal_job(name, wire.Deliver(message.serial), message.run)
         elif not self._has_released and self._is_finished():
             self._has_released = True
