@@ -13,8 +13,11 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-_LOG_BYTES = 4_000_000
-"""About the 1,000 pages at which SQLite would make a checkpoint."""
+_LOG_BYTES = 16_000_000
+"""Four times the size at which SQLite would make a checkpoint.
+
+A commit that makes the file longer flushes more slowly, as do all between this size and the next
+look. With a smaller log, those would be a large share of the commits."""
 _LOOK_EVERY = 0.02
 """Seconds. Looking lets go of the interpreter lock, which a busy loop is slow to hand back."""
 PRAGMAS = ("PRAGMA wal_autocheckpoint = 0", f"PRAGMA journal_size_limit = {_LOG_BYTES}")
