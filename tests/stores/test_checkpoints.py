@@ -11,7 +11,7 @@ import axil
 from axil.backends.sqlite import checkpoints, connection
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("anyio_backend", ["asyncio"])]
-LARGE = "x" * 500_000
+LARGE = "x" * 2_000_000
 
 
 async def test_a_checkpoint_is_made_only_under_the_write_lock(tmp_path):
@@ -27,7 +27,7 @@ async def test_a_checkpoint_is_made_only_under_the_write_lock(tmp_path):
         closing(sqlite3.connect(path, timeout=0)) as other,
     ):
         due = checkpoints.Checkpoints(path)
-        db.execute("CREATE TABLE t AS SELECT zeroblob(5000000) AS b")
+        db.execute("CREATE TABLE t AS SELECT zeroblob(20000000) AS b")
         other.execute("BEGIN IMMEDIATE")
         due.make_if_due(checkpoint)
         assert not made and path.stat().st_size < 100_000
@@ -35,7 +35,7 @@ async def test_a_checkpoint_is_made_only_under_the_write_lock(tmp_path):
         for _ in range(2):
             due.make_if_due(checkpoint)
         [(busy, pages, copied)] = made
-        assert (busy, copied) == (0, pages) and path.stat().st_size > 5_000_000
+        assert (busy, copied) == (0, pages) and path.stat().st_size > 20_000_000
 
 
 class Sender:
@@ -57,7 +57,7 @@ async def test_the_log_of_a_messaging_database_stays_small(tmp_path, is_async, m
     async with axil.connect("memory://", services=[sender], database=url, worker=False):
         for _ in range(24):
             await sender.in_task() if is_async else sender.in_thread()
-            assert (tmp_path / "a.db-wal").stat().st_size < 5_000_000
+            assert (tmp_path / "a.db-wal").stat().st_size < 20_000_000
 
 
 @axil.saga
@@ -70,7 +70,7 @@ async def test_the_store_copies_its_log_and_starts_it_again(tmp_path):
     async with axil.connect(f"sqlite:///{tmp_path}/a.db", worker=False) as runtime:
         for _ in range(10):
             await runtime.start(Large, LARGE)
-        while (tmp_path / "a.db").stat().st_size < 3_500_000:
+        while (tmp_path / "a.db").stat().st_size < 14_000_000:
             await anyio.sleep(0.01)
         await runtime.start(Large, "")
-        assert (tmp_path / "a.db-wal").stat().st_size <= 4_000_000
+        assert (tmp_path / "a.db-wal").stat().st_size <= 16_000_000
