@@ -23,12 +23,12 @@ def main() -> None:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "axil"})
     heights = [len(found[store, "1"]) for store in STORES]
     figure, grid = pyplot.subplots(
-        3, 2, figsize=(9, 4.6), sharex=True, sharey="row", height_ratios=heights, layout="tight"
+        3, 2, figsize=(9, 5.4), sharex=True, sharey="row", height_ratios=heights, layout="tight"
     )
     for store, row in zip(STORES, grid, strict=True):
         for lanes, axes in zip(LANES, row, strict=True):
             bars = found[store, lanes]
-            colours = ["#2563eb" if name == "axil" else "#9ca3af" for name in bars]
+            colours = ["#2563eb" if name.startswith("axil") else "#9ca3af" for name in bars]
             drawn = axes.barh(list(bars), list(bars.values()), color=colours)
             axes.bar_label(drawn, fmt="{:,.0f}", padding=3)
             axes.set_title(f"{store}, {lanes} at once", loc="left", fontsize=10, weight="bold")
