@@ -67,7 +67,7 @@ class Token:
 
     @classmethod
     def of(cls, call: Call) -> "Token":
-        return cls(call.run_id, call.step, call.role == UNDO, call.execution, call.round)
+        return cls(*_request(call))
 
     @classmethod
     def parse(cls, text: str) -> "Token":
@@ -82,7 +82,11 @@ class Token:
 
 
 def token_of(call: Call) -> str:
-    return _token(call.run_id, call.step, call.role == UNDO, call.execution, call.round)
+    return _token(*_request(call))
+
+
+def _request(call: Call) -> tuple[str, str, bool, int, int]:
+    return call.run_id, call.step, call.role == UNDO, call.execution, call.round
 
 
 def _token(*parts: object) -> str:

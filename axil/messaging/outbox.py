@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from axil.core.batcher import Batcher
 from axil.core.caller import acting
 from axil.core.catalog import Catalog
-from axil.core.identity import Token, digest
+from axil.core.identity import digest, token_of
 from axil.declarations import Event
 from axil.declarations.event import Extension
 from axil.messaging import wire
@@ -47,7 +47,7 @@ class Outbox:
         elif cause is not None:
             key = cause.call.run_id[-500:] if key is None else key
             if (wait := cause.wait) is not None and (wait.success or wait.failure):
-                token = str(Token.of(cause.call))
+                token = token_of(cause.call)
                 request = digest(commands.effect_of(cause.call), token)[:32]
                 inherited = {wire.REPLY: token, wire.APP: app.source, wire.REQUEST: request}
                 types = {wire.SUCCESS: wait.success, wire.FAILURE: wait.failure}

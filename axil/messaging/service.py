@@ -34,7 +34,7 @@ _DORMANT_POLL = 0.5
 
 
 class Messaging:
-    """This is the `Transactions` of the runtime's steps, and the `binding.Host` of its services."""
+    """This is the `Transactions` of the runtime's steps, and the `Interceptor` of its services."""
 
     def __init__(
         self, options: MessagingOptions, cipher: Cipher, observers: EventObservers | None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from axil.core.failures import failure_of
-from axil.core.identity import Token, idempotency_key
+from axil.core.identity import idempotency_key, token_of
 from axil.core.views import RunError
 from axil.declarations import Context
 from axil.machine import Call
@@ -28,7 +28,7 @@ def context(
         error = RunError.of(failure_of(error, step))
     role: Role = UNDO if error else DO
     call = Call(0, 0, role, run_id, saga, step, b"", attempt, None, None, 0, 0, 0, 0)
-    made = {"idempotency_key": idempotency_key(call), "token": str(Token.of(call)), "runtime": None}
+    made = {"idempotency_key": idempotency_key(call), "token": token_of(call), "runtime": None}
     own_key = None if error else fields.get("idempotency_key")
     made["step_key"] = own_key or idempotency_key(call, of_step=True)
     return Context(
